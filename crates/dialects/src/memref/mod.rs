@@ -1,0 +1,3 @@
+//! The `memref` dialect.
+
+pub(crate) fn register(_registry: &mut tilery_ir::Registry) {}

@@ -1,0 +1,3 @@
+//! The `tensor` dialect.
+
+pub(crate) fn register(_registry: &mut tilery_ir::Registry) {}

@@ -1,0 +1,3 @@
+//! The `vector` dialect.
+
+pub(crate) fn register(_registry: &mut tilery_ir::Registry) {}

@@ -1,0 +1,112 @@
+//! Reads `dense<..>` and `dense_resource<..>`.
+
+use std::sync::{Arc, OnceLock};
+
+use super::{Parsed, Parser};
+use crate::attr::zero_extend;
+use crate::elements::{Resource, push_scalar, scalar_size};
+use crate::{Attr, Diagnostic, Elements, Loc, Type};
+
+impl Parser<'_> {
+    /// Reads what follows `dense`. The type comes last, so the literal is skipped and read afterwards.
+    pub(super) fn dense_elements(&mut self, loc: Loc) -> Parsed<Attr> {
+        let start = self.loc();
+        let literal = self.balanced()?;
+        let ty = self.elements_type()?;
+        if !ty.element().is_scalar() && ty.element().complex_part().is_none() {
+            return Ok(Attr::Opaque(format!("dense{literal}").into(), Some(ty)));
+        }
+        let end = self.loc();
+        self.rewind(start);
+        let elements = self.angled(|p| p.dense_literal(loc, ty))?;
+        self.rewind(end);
+        Ok(Attr::Elements(elements))
+    }
+
+    /// Reads a literal for a known type: a hex string, one element, or nested lists.
+    pub fn dense_literal(&mut self, loc: Loc, ty: Type) -> Parsed<Elements> {
+        let mut bytes = Vec::new();
+        match self.peek() {
+            b'"' => bytes = self.hex_elements(ty)?,
+            b'[' => self.element_list(ty, ty.shape(), &mut bytes)?,
+            b'>' if ty.element_count() == Some(0) => {}
+            b'>' => return Err(Diagnostic::new(loc, format!("{ty} needs elements"))),
+            _ => self.element(ty, &mut bytes)?,
+        }
+        Ok(Elements::from_bytes(ty, bytes))
+    }
+
+    fn elements_type(&mut self) -> Parsed<Type> {
+        self.expect(":")?;
+        let (loc, ty) = (self.loc(), self.ty()?);
+        if !ty.has_static_shape() {
+            return Err(Diagnostic::new(loc, format!("constant elements need a static shape, but this is {ty}")));
+        }
+        Ok(ty)
+    }
+
+    fn element_list(&mut self, ty: Type, shape: &[i64], bytes: &mut Vec<u8>) -> Parsed<()> {
+        let loc = self.loc();
+        let Some((&size, inner)) = shape.split_first() else { return self.element(ty, bytes) };
+        let found = self.nested(|p| p.delimited("[", "]", |p| p.element_list(ty, inner, bytes)))?.len();
+        if found as i64 != size {
+            return Err(Diagnostic::new(loc, format!("this list has {found} entries, but {ty} has {size} here")));
+        }
+        Ok(())
+    }
+
+    fn element(&mut self, ty: Type, bytes: &mut Vec<u8>) -> Parsed<()> {
+        let size = scalar_size(ty);
+        let Some(part) = ty.element().complex_part() else {
+            push_scalar(bytes, self.scalar_bits(ty.element())?, size);
+            return Ok(());
+        };
+        for before in ["(", ","] {
+            self.expect(before)?;
+            push_scalar(bytes, self.scalar_bits(part)?, size);
+        }
+        self.expect(")")
+    }
+
+    /// In hex, scalars take the fewest whole bytes, and booleans one bit.
+    fn hex_elements(&mut self, ty: Type) -> Parsed<Vec<u8>> {
+        let (loc, text) = (self.loc(), self.string()?);
+        let raw = text.starts_with(b"0x").then(|| const_hex::decode(&text).ok()).flatten();
+        let raw = raw.ok_or_else(|| Diagnostic::new(loc, "expected hex digits that start with 0x"))?;
+        let scalar = ty.element().complex_part().unwrap_or(ty.element());
+        let bits = scalar.bits().expect("the elements are numbers");
+        let count = ty.element_count().unwrap_or(usize::MAX);
+        if ty.element() == Type::I1 && matches!(raw[..], [0 | 0xFF]) {
+            return Ok(vec![raw[0] & 1]);
+        }
+        if ty.element() == Type::I1 && raw.len() == count.div_ceil(8) {
+            return Ok((0..count).map(|i| raw[i / 8] >> (i % 8) & 1).collect());
+        }
+        let (written, stored) = ((bits as usize).div_ceil(8).max(1), scalar_size(ty));
+        let element = written * if scalar == ty.element() { 1 } else { 2 };
+        if raw.len() != element && Some(raw.len()) != count.checked_mul(element) {
+            return Err(Diagnostic::new(loc, format!("these {} bytes are not a {ty}", raw.len())));
+        }
+        if bits as usize == 8 * stored {
+            return Ok(raw);
+        }
+        let mut bytes = Vec::new();
+        for chunk in raw.chunks_exact(written) {
+            let value = chunk.iter().take(16).rev().fold(0, |value, &byte| value << 8 | i128::from(byte));
+            push_scalar(&mut bytes, zero_extend(value, bits), stored);
+        }
+        Ok(bytes)
+    }
+
+    pub(super) fn resource_elements(&mut self, loc: Loc) -> Parsed<Attr> {
+        let name = self.angled(|p| p.keyword_or_string())?.into_owned();
+        let ty = self.elements_type()?;
+        let Some(element_size) = ty.element().byte_size() else {
+            return Err(Diagnostic::new(loc, format!("a resource cannot hold {}", ty.element())));
+        };
+        let size = ty.element_count().unwrap_or(usize::MAX).saturating_mul(element_size);
+        let new = || (Arc::new(Resource { name: name.clone(), loc, blob: OnceLock::new() }), size);
+        let resource = self.resources.entry(name.clone()).or_insert_with(new).0.clone();
+        Ok(Attr::Elements(Elements::from_resource(ty, resource)))
+    }
+}

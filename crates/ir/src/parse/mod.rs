@@ -1,0 +1,187 @@
+//! Reads MLIR's text form, custom and generic.
+//!
+//! There is no token stream, because what a token is depends on the context (`4x?xf32`). [`Parser`]
+//! is a cursor that always rests on the start of the next token. An op's own parse function gets an
+//! [`OpParser`], which also collects the parts of that op.
+
+mod affine;
+mod attrs;
+mod cursor;
+mod elements;
+mod op;
+mod regions;
+mod types;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+pub use op::OpParser;
+pub use regions::{Argument, ValueRef};
+
+use crate::diagnostic::BYTE_ORDER_MARK;
+use crate::elements::{ALIGNMENT_DIGITS, Blob, Resource};
+use crate::{Attr, Diagnostic, Ir, Registry, Source, Type};
+
+pub type Parsed<T> = Result<T, Diagnostic>;
+
+/// How deep regions, attributes, types and affine expressions may nest.
+pub const MAX_NESTING: usize = 2_000;
+
+#[derive(Clone, Default)]
+pub struct ParseOptions {
+    pub allow_unregistered: bool,
+    /// The bytes of the source to read, if not all.
+    pub range: Option<Range<usize>>,
+}
+
+/// Reads and verifies a module. Top-level ops that are not one module are wrapped in one.
+pub fn parse(source: &Arc<Source>, registry: &Arc<Registry>, options: &ParseOptions) -> Parsed<Ir> {
+    let ir = Parser::new(source, registry, options).file()?;
+    crate::verify::verify(&ir)?;
+    Ok(ir)
+}
+
+/// Reads a type that stands alone, such as one from the command line.
+pub fn parse_type(text: &str, registry: &Arc<Registry>) -> Parsed<Type> {
+    parse_alone(text, registry, |parser| parser.ty())
+}
+
+/// Reads an attribute that stands alone.
+pub fn parse_attr(text: &str, registry: &Arc<Registry>) -> Parsed<Attr> {
+    parse_alone(text, registry, |parser| parser.attr())
+}
+
+fn parse_alone<T>(text: &str, registry: &Arc<Registry>, read: fn(&mut Parser<'_>) -> Parsed<T>) -> Parsed<T> {
+    let source = Arc::new(Source::new("", text));
+    let mut parser = Parser::new(&source, registry, &ParseOptions::default());
+    let item = read(&mut parser)?;
+    if parser.at_end() { Ok(item) } else { Err(parser.expected("nothing more")) }
+}
+
+pub struct Parser<'s> {
+    source: &'s Arc<Source>,
+    /// The source, up to the end of what is to be read.
+    text: &'s [u8],
+    at: usize,
+    depth: usize,
+    allow_unregistered: bool,
+    pub ir: Ir,
+    attr_aliases: FxHashMap<&'s str, Attr>,
+    type_aliases: FxHashMap<&'s str, Type>,
+    /// Shaped types by their spelling: most types in a file have been seen before.
+    known_types: FxHashMap<&'s [u8], Type>,
+    /// Each resource with the size in bytes that its first use implies.
+    resources: FxHashMap<String, (Arc<Resource>, usize)>,
+    scopes: regions::Scopes<'s>,
+}
+
+impl<'s> Parser<'s> {
+    fn new(source: &'s Arc<Source>, registry: &Arc<Registry>, options: &ParseOptions) -> Self {
+        let range = options.range.clone().unwrap_or(0..source.bytes().len());
+        let mut parser = Parser {
+            source,
+            text: &source.bytes()[..range.end],
+            at: range.start,
+            depth: 0,
+            allow_unregistered: options.allow_unregistered,
+            ir: Ir::new(registry.clone()),
+            attr_aliases: FxHashMap::default(),
+            type_aliases: FxHashMap::default(),
+            known_types: FxHashMap::default(),
+            resources: FxHashMap::default(),
+            scopes: regions::Scopes::default(),
+        };
+        parser.advance(if parser.rest().starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 });
+        parser
+    }
+
+    fn file(mut self) -> Parsed<Ir> {
+        if self.peek_is("ML") && self.rest().starts_with(b"ML\xEFR") {
+            return Err(self.error("this is MLIR bytecode; tilery reads the text form"));
+        }
+        if self.rest().starts_with(b"\xFF\xFE") || self.rest().starts_with(b"\xFE\xFF") {
+            return Err(self.error("this file is UTF-16; save it as UTF-8"));
+        }
+        let top = self.ir.top();
+        self.scopes.enter("builtin", true);
+        while !self.at_end() {
+            match self.peek() {
+                b'#' | b'!' => self.alias()?,
+                _ if self.eat("{-#") => self.metadata()?,
+                _ => self.op(top)?,
+            }
+        }
+        self.scopes.leave(&self.ir)?;
+        let only = self.ir.first_op(top).filter(|&op| self.ir.next_op(op).is_none());
+        if let Some(module) = only.filter(|&op| self.ir.is(op, self.ir.registry().module)) {
+            self.ir.detach_op(module);
+            self.ir.set_root(module);
+        }
+        Ok(self.ir)
+    }
+
+    fn alias(&mut self) -> Parsed<()> {
+        let (loc, sigil) = (self.loc(), self.peek());
+        let name = self.sigil_name()?;
+        if name.contains('.') {
+            return Err(Diagnostic::new(loc, "an alias cannot have a '.', which marks a dialect's name"));
+        }
+        self.expect("=")?;
+        let is_repeated = if sigil == b'#' {
+            let attr = self.attr()?;
+            self.attr_aliases.insert(name, attr).is_some()
+        } else {
+            let ty = self.ty()?;
+            self.type_aliases.insert(name, ty).is_some()
+        };
+        if is_repeated { Err(Diagnostic::new(loc, format!("the alias '{name}' is defined twice"))) } else { Ok(()) }
+    }
+
+    /// Reads `section: { dialect: { key: value, .. }, .. }, .. #-}`.
+    fn metadata(&mut self) -> Parsed<()> {
+        self.list_until("#-}", |p| {
+            let section = p.key()?;
+            p.expect("{")?;
+            p.list_until("}", |p| {
+                let is_builtin = p.key()? == "builtin" && section == "dialect_resources";
+                p.expect("{")?;
+                p.list_until("}", |p| {
+                    let name = p.key()?;
+                    if is_builtin { p.blob(&name) } else { p.attr().map(drop) }
+                })
+            })
+        })
+        .map(drop)
+    }
+
+    fn key(&mut self) -> Parsed<String> {
+        let key = self.keyword_or_string()?.into_owned();
+        self.expect(":")?;
+        Ok(key)
+    }
+
+    fn blob(&mut self, name: &str) -> Parsed<()> {
+        if !self.peek_is("\"0x") {
+            return Err(self.expected("a string of hex digits that starts with 0x"));
+        }
+        let start = self.at + "\"0x".len();
+        let resource = self.resources.get(name);
+        // Jumping to where the string must end leaves its pages untouched. Decoding checks the digits.
+        let likely_end = resource.and_then(|(_, size)| size.checked_mul(2)?.checked_add(start + ALIGNMENT_DIGITS));
+        let end = likely_end
+            .filter(|&end| self.text.get(end) == Some(&b'"') && self.text[end - 1].is_ascii_hexdigit())
+            .or_else(|| Some(start + memchr::memchr(b'"', &self.text[start..])?))
+            .ok_or_else(|| self.error("this string does not end"))?;
+        if end - start < ALIGNMENT_DIGITS || !(end - start).is_multiple_of(2) {
+            return Err(self.error("a resource is four bytes of alignment and then whole bytes, in hex"));
+        }
+        let blob = Blob { source: self.source.clone(), digits: start..end };
+        if resource.is_some_and(|(resource, _)| resource.blob.set(blob).is_err()) {
+            return Err(self.error(format!("the resource '{name}' is defined twice")));
+        }
+        self.advance(end + 1 - self.at);
+        Ok(())
+    }
+}

@@ -1,0 +1,3 @@
+//! Canonical forms of arith ops.
+
+pub(super) fn add_patterns(_patterns: &mut tilery_ir::Patterns<'_>) {}

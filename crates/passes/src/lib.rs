@@ -1,0 +1,19 @@
+//! The transformations. Each is a plain function with typed options, which the compiler calls directly,
+//! and a [`Pass`] that gives it a name on the command line.
+
+mod pass;
+
+pub mod canonicalize;
+pub mod scalar;
+
+pub mod buffers;
+
+pub mod structured;
+pub mod vectors;
+
+pub use pass::{Options, Pass, PassOption};
+
+/// Every pass of this crate.
+pub fn passes() -> impl Iterator<Item = &'static Pass> {
+    [canonicalize::PASSES, scalar::PASSES, buffers::PASSES, structured::PASSES, vectors::PASSES].into_iter().flatten()
+}

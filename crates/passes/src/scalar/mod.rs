@@ -1,0 +1,5 @@
+//! Passes on scalars, loops, branches and functions.
+
+use crate::Pass;
+
+pub(crate) static PASSES: &[Pass] = &[];
