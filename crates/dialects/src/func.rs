@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use tilery_ir::decl::Directive;
 use tilery_ir::parse::{Argument, OpParser, Parsed};
 use tilery_ir::print::{Printer, RegionStyle};
-use tilery_ir::{Attr, Attrs, Block, Builder, Diagnostic, Ir, Op, Symbols, Type, ensure, ops};
+use tilery_ir::{Attr, Attrs, Block, Builder, Constraint, Diagnostic, Ir, Op, Symbols, Type, Value, ensure, ops};
 
 ops! {
     /// A function, or without a body the declaration of one.
@@ -43,7 +44,30 @@ ops! {
         syntax: "{callee}({arguments}) {attrs} : {signature}",
         verify_symbols: verify_callee,
     }
+
+    /// A function as a value.
+    Constant = "func.constant" {
+        results: { result: One = FUNCTION },
+        attrs: { value: One = SymbolRef },
+        traits: [CONSTANT],
+        syntax: "{attrs} {value} : {result:type}",
+        name_hint: "f",
+        verify_symbols: verify_reference,
+    }
+
+    /// Calls a function that is a value.
+    CallIndirect = "func.call_indirect" {
+        operands: { callee: One = FUNCTION, arguments: Many = Any },
+        results: { results: Many = Any },
+        attrs: { arg_attrs: Opt = Array, res_attrs: Opt = Array },
+        effects: [Unknown],
+        syntax: "{callee}({arguments}) {attrs} : {callee:type}{@types}",
+        directives: [Directive { name: "types", parse: take_callee_types, print: |_, _| {}, attrs: &[] }],
+        verify: verify_indirect,
+    }
 }
+
+const FUNCTION: Constraint = Constraint::Where(|ty| ty.signature().is_some(), "a function");
 
 impl Func {
     /// Creates a function with an empty entry block.
@@ -85,6 +109,10 @@ impl Func {
 }
 
 impl Call {
+    pub fn build(b: &mut Builder<'_>, callee: &str, arguments: &[Value], results: &[Type]) -> Call {
+        Call { op: b.create(Call::on(arguments).attr("callee", Attr::symbol(callee)).results(results)) }
+    }
+
     pub fn target(self, ir: &Ir, symbols: &Symbols) -> Option<Func> {
         ir.get(symbols.get(self.callee(ir).symbol_name())?)
     }
@@ -229,9 +257,37 @@ fn verify_return(ir: &Ir, ret: Return) -> Result<(), Diagnostic> {
 
 fn verify_callee(ir: &Ir, call: Call, symbols: &Symbols) -> Result<(), Diagnostic> {
     let callee = call.callee(ir);
-    let func = call.target(ir, symbols).ok_or_else(|| ir.error(call, format!("finds no function {callee}")))?;
+    let func = resolve(ir, call.op, callee, symbols)?;
     let found = Type::function(ir.types_of(call.arguments(ir)), ir.types_of(call.results(ir)));
     let wanted = func.function_type(ir).ty();
     ensure!(ir, call, found == wanted, "has the type {found}, but {callee} has {wanted}");
+    Ok(())
+}
+
+/// The function that `user` refers to by `name`.
+pub fn resolve(ir: &Ir, user: Op, name: &Attr, symbols: &Symbols) -> Result<Func, Diagnostic> {
+    let found = symbols.get(name.symbol_name()).and_then(|op| ir.get(op));
+    found.ok_or_else(|| ir.error(user, format!("finds no function {name}")))
+}
+
+fn verify_reference(ir: &Ir, constant: Constant, symbols: &Symbols) -> Result<(), Diagnostic> {
+    let (name, found) = (constant.value(ir), ir.type_of(constant.result(ir)));
+    let wanted = resolve(ir, constant.op, name, symbols)?.function_type(ir).ty();
+    ensure!(ir, constant, found == wanted, "has the type {found}, but {name} has {wanted}");
+    Ok(())
+}
+
+fn take_callee_types(p: &mut OpParser<'_, '_>) -> Parsed<()> {
+    let (inputs, results) =
+        p.given_types("callee")[0].signature().ok_or_else(|| p.op_error("needs a function type"))?;
+    p.add_types("arguments", inputs.iter().copied());
+    p.add_types("results", results.iter().copied());
+    Ok(())
+}
+
+fn verify_indirect(ir: &Ir, call: CallIndirect) -> Result<(), Diagnostic> {
+    let found = Type::function(ir.types_of(call.arguments(ir)), ir.types_of(call.results(ir)));
+    let wanted = ir.type_of(call.callee(ir));
+    ensure!(ir, call, found == wanted, "has the type {found}, but its callee has {wanted}");
     Ok(())
 }

@@ -3,9 +3,16 @@
 pub mod affine;
 pub mod arith;
 pub mod builtin;
+pub mod cf;
 pub mod func;
 pub mod indices;
 pub mod interfaces;
+pub mod math;
+pub mod regions;
+pub mod rt;
+pub mod scalar;
+pub mod scf;
+pub mod ub;
 
 pub mod bufferization;
 pub mod memref;
@@ -21,8 +28,10 @@ use tilery_ir::{Attr, OpDef, OpState, Registry, Type};
 /// A registry of all of tilery's dialects, to which a caller may add its own.
 pub fn new_registry() -> Registry {
     let mut registry = Registry::new(&builtin::Module, materialize);
-    registry.add_ops(builtin::OPS);
-    registry.add_ops(func::OPS);
+    for ops in [builtin::OPS, func::OPS, math::OPS, cf::OPS, ub::OPS, rt::OPS] {
+        registry.add_ops(ops);
+    }
+    scf::register(&mut registry);
     arith::register(&mut registry);
     affine::register(&mut registry);
 
@@ -42,6 +51,9 @@ pub fn registry() -> &'static Arc<Registry> {
 }
 
 fn materialize(attr: Attr, ty: Type, _folded: &'static OpDef) -> Option<OpState> {
+    if ub::is_poison_attr(&attr) {
+        return Some(ub::poison_state(ty));
+    }
     (attr.value_type() == Some(ty)).then(|| arith::Constant::on().attr("value", attr))
 }
 

@@ -211,7 +211,11 @@ impl<'s> Parser<'s> {
             (is_custom, owner.implicit_terminator, self.ir.blocks(region).last())
             && !self.ir.last_op(block).is_some_and(|op| self.ir.def(op).has(Traits::TERMINATOR))
         {
-            let op = self.ir.new_op(OpState::new(terminator), loc);
+            let mut state = OpState::new(terminator);
+            for _ in terminator.regions.iter().filter(|region| region.arity == crate::decl::Arity::One) {
+                state.regions.push(self.ir.new_region_with_block(&[]).0);
+            }
+            let op = self.ir.new_op(state, loc);
             self.ir.move_op(op, Position::End(block));
         }
         self.scopes.leave(&self.ir)?;

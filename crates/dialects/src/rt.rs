@@ -1,0 +1,31 @@
+//! The `rt` dialect: what compiled code asks of tilery's runtime.
+
+use tilery_ir::verify::Verified;
+use tilery_ir::{Attr, Builder, Ir, Symbols, Type, Value, ensure, ops};
+
+use crate::func;
+
+ops! {
+    /// Calls `@callee(%i, %arguments...)` for each `i` below `count`, in any order and on any thread.
+    Parallel = "rt.parallel" {
+        operands: { count: One = Index, arguments: Many = Any },
+        attrs: { callee: One = SymbolRef },
+        effects: [Unknown],
+        syntax: "{callee}[{count}]({arguments}) {attrs} {?: {arguments:type}?}",
+        verify_symbols: verify_callee,
+    }
+}
+
+impl Parallel {
+    pub fn build(b: &mut Builder<'_>, callee: &str, count: Value, arguments: &[Value]) -> Parallel {
+        Parallel { op: b.create(Parallel::on(count, arguments).attr("callee", Attr::symbol(callee))) }
+    }
+}
+
+fn verify_callee(ir: &Ir, parallel: Parallel, symbols: &Symbols) -> Verified {
+    let callee = parallel.callee(ir);
+    let found = func::resolve(ir, parallel.op, callee, symbols)?.function_type(ir).ty();
+    let wanted = Type::function(ir.types_of(ir.operands(parallel)), []);
+    ensure!(ir, parallel, found == wanted, "needs {callee} to have the type {wanted}, but it has {found}");
+    Ok(())
+}
