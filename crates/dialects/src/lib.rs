@@ -16,6 +16,7 @@ pub mod ub;
 
 pub mod bufferization;
 pub mod memref;
+pub mod shaped;
 pub mod tensor;
 
 pub mod linalg;

@@ -165,6 +165,8 @@ bitflags::bitflags! {
         const MAY_FAIL = 1 << 10;
         /// No dialect declares this op.
         const UNREGISTERED = 1 << 11;
+        /// Contributes to the results of an op around it, so it is never dead by itself.
+        const PART_OF_PARENT = 1 << 20;
     }
 }
 

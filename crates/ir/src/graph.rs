@@ -321,7 +321,10 @@ impl Ir {
     /// Whether `op` can be erased: its results are unused, and it at most reads and allocates.
     pub fn is_dead(&self, op: Op) -> bool {
         let matters = |effect| !matches!(effect, Effect::Reads(_) | Effect::Allocates);
-        !self.def(op).traits.intersects(Traits::TERMINATOR | Traits::SYMBOL | Traits::SYMBOL_TABLE)
+        !self
+            .def(op)
+            .traits
+            .intersects(Traits::TERMINATOR | Traits::PART_OF_PARENT | Traits::SYMBOL | Traits::SYMBOL_TABLE)
             && self.results(op).iter().all(|&result| self.is_unused(result))
             && !self.any_op(op, &mut |op| self.own_effects(op).any(matters))
     }

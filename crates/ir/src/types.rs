@@ -79,10 +79,11 @@ pub struct Strided {
 }
 
 impl Strided {
+    /// As in MLIR, the strides outside a size of 0 are left open.
     pub fn row_major(shape: &[i64]) -> Self {
         let mut strides = Shape::from_elem(1, shape.len());
         for d in (1..shape.len()).rev() {
-            strides[d - 1] = static_mul(strides[d], shape[d]);
+            strides[d - 1] = if shape[d] == 0 { DYNAMIC } else { static_mul(strides[d], shape[d]) };
         }
         Self { offset: 0, strides }
     }

@@ -23,6 +23,21 @@ impl Parser<'_> {
         Ok(Attr::Elements(elements))
     }
 
+    /// Reads `dense<..>` or `dense_resource<..>` where the type is known and not written.
+    pub fn untyped_elements(&mut self, ty: Type) -> Parsed<Attr> {
+        let loc = self.loc();
+        if self.eat("dense_resource") {
+            let name = self.angled(|p| p.keyword_or_string())?.into_owned();
+            return self.resource_of(loc, name, ty);
+        }
+        let is_dense = ty.element().is_scalar() || ty.element().complex_part().is_some();
+        let kind = if self.eat("sparse") { "sparse" } else { self.expect("dense").map(|()| "dense")? };
+        if kind == "dense" && is_dense {
+            return self.angled(|p| p.dense_literal(loc, ty)).map(Attr::Elements);
+        }
+        Ok(Attr::Opaque(format!("{kind}{}", self.balanced()?).into(), Some(ty)))
+    }
+
     /// Reads a literal for a known type: a hex string, one element, or nested lists.
     pub fn dense_literal(&mut self, loc: Loc, ty: Type) -> Parsed<Elements> {
         let mut bytes = Vec::new();
@@ -101,6 +116,10 @@ impl Parser<'_> {
     pub(super) fn resource_elements(&mut self, loc: Loc) -> Parsed<Attr> {
         let name = self.angled(|p| p.keyword_or_string())?.into_owned();
         let ty = self.elements_type()?;
+        self.resource_of(loc, name, ty)
+    }
+
+    fn resource_of(&mut self, loc: Loc, name: String, ty: Type) -> Parsed<Attr> {
         let Some(element_size) = ty.element().byte_size() else {
             return Err(Diagnostic::new(loc, format!("a resource cannot hold {}", ty.element())));
         };
