@@ -86,6 +86,19 @@ impl FloatKind {
         self.format().mantissa_bits
     }
 
+    /// The least positive number that is not denormal, for a format of up to 64 bits.
+    pub fn smallest_normal(self) -> f64 {
+        power_of_two(1 - self.format().bias.min(1023))
+    }
+
+    /// Whether every value of `other` is a value of this format.
+    pub fn contains(self, other: FloatKind) -> bool {
+        let (wide, narrow) = (self.format(), other.format());
+        let has_range = wide.exponent_bits > narrow.exponent_bits
+            || (wide.exponent_bits == narrow.exponent_bits && narrow.specials == Specials::Ieee);
+        self == other || (wide.specials == Specials::Ieee && has_range && wide.mantissa_bits >= narrow.mantissa_bits)
+    }
+
     /// The value of a bit pattern; exact for every format of up to 64 bits.
     pub fn decode(self, bits: u128) -> f64 {
         match self {

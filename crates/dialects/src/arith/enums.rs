@@ -67,7 +67,7 @@ pub static FASTMATH: EnumDef = EnumDef {
         ("ninf", NO_INFINITY),
         ("nsz", NO_SIGNED_ZERO),
         ("arcp", 16),
-        ("contract", 32),
+        ("contract", CONTRACT),
         ("afn", 64),
     ],
     separator: Some(","),
@@ -76,6 +76,7 @@ pub static FASTMATH: EnumDef = EnumDef {
 pub const NO_NAN: u32 = 2;
 pub const NO_INFINITY: u32 = 4;
 pub const NO_SIGNED_ZERO: u32 = 8;
+pub const CONTRACT: u32 = 32;
 
 pub static OVERFLOW: EnumDef = EnumDef {
     name: "arith.overflow",

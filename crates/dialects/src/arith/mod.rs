@@ -16,6 +16,7 @@ use tilery_ir::{Attr, Builder, Constraint, Ir, Op, OpDef, OpState, Registry, Typ
 pub use casts::*;
 pub use enums::*;
 pub use float::*;
+pub use folds::{has_flags, is_float, is_int, operands_of, uniform_constant};
 pub use integer::*;
 
 use crate::scalar::Function;
