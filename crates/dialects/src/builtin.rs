@@ -2,7 +2,7 @@
 
 use tilery_ir::decl::Directive;
 use tilery_ir::parse::{OpParser, Parsed};
-use tilery_ir::{Diagnostic, Ir, Value, ensure, ops};
+use tilery_ir::{Diagnostic, Ir, Type, Value, ensure, ops};
 
 ops! {
     /// A container of functions and globals.
@@ -55,4 +55,10 @@ fn fold_cast(ir: &Ir, cast: UnrealizedCast) -> Option<Vec<Value>> {
     let inputs = cast.inputs(ir);
     let earlier = ir.producer::<UnrealizedCast>(*inputs.first()?).filter(|earlier| earlier.outputs(ir) == inputs);
     [Some(inputs), earlier.map(|earlier| earlier.inputs(ir))].into_iter().flatten().find(fits).map(<[Value]>::to_vec)
+}
+
+/// Whether two types differ at most in the signedness of their integers, or in `index` for `i64`.
+pub fn is_same_data(a: Type, b: Type) -> bool {
+    let (x, y) = (a.element(), b.element());
+    a == b || (x.is_int_or_index() && y.is_int_or_index() && x.bits() == y.bits() && a.with_element(y) == b)
 }

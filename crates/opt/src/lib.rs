@@ -30,11 +30,13 @@ impl Driver {
     fn run(&self, arguments: &[String]) -> Result<(), String> {
         let (mut input, mut pipeline) = ("-", Vec::new());
         let (mut reading, mut printing) = (ParseOptions::default(), PrintOptions::default());
+        let mut entry = None;
         for argument in arguments {
             let flag = argument.trim_start_matches('-');
             match flag.split_once('=').unwrap_or((flag, "")) {
                 _ if flag == argument || flag.is_empty() => input = argument,
                 ("allow-unregistered-dialect", _) => reading.allow_unregistered = true,
+                ("run", name) => entry = Some(if name.is_empty() { "main" } else { name }),
                 ("mlir-print-op-generic", _) => printing.generic = true,
                 (name, options) => {
                     let pass = self.passes.iter().find(|pass| pass.name == name).ok_or(format!("unknown {name}"))?;
@@ -48,6 +50,10 @@ impl Driver {
         for (pass, options) in pipeline {
             let done = (pass.run)(&mut ir, root, &options).and_then(|()| tilery_ir::verify::verify(&ir));
             done.map_err(|error| source.render(&error))?;
+        }
+        if let Some(entry) = entry {
+            let finished = tilery_interp::run(&ir, entry, Vec::new(), &mut std::io::stdout());
+            return finished.map(drop).map_err(|error| source.render(&error));
         }
         let mut out = std::io::stdout().lock();
         print(&ir, root, &printing, &mut out).and_then(|()| writeln!(out)).map_err(|error| error.to_string())

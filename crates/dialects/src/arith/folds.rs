@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use tilery_ir::{Attr, Elements, Folded, Ir, Op, OpDef, Traits, Type, Value};
 
 use super::*;
-use crate::scalar::{Conversion, FloatFunction, IntFunction, ScalarOp, neutral};
+use crate::scalar::{Conversion, FloatFunction, IntFunction, ScalarOp, attr_of, bits_of, neutral};
 use crate::ub;
 
 /// Larger constants are weights, which are left to be computed at native speed.
@@ -27,7 +27,7 @@ fn constant_result(ir: &Ir, op: Op, index: usize) -> Option<Attr> {
         scalar.eval(&bits).ok()
     };
     if !ty.is_shaped() {
-        return element(0).map(|bits| scalar_attr(bits, ty));
+        return element(0).map(|bits| attr_of(bits, ty));
     }
     let are_splats = operands.iter().all(|attr| attr.as_elements().is_none_or(Elements::is_splat));
     let count = if are_splats { 1 } else { ty.element_count().filter(|&count| count <= MOST_ELEMENTS)? };
@@ -38,12 +38,8 @@ fn constant_result(ir: &Ir, op: Op, index: usize) -> Option<Attr> {
 fn element_bits(attr: &Attr, position: usize) -> Option<u128> {
     match attr {
         Attr::Elements(elements) => elements.get(position)?.as_bits(),
-        _ => attr.as_bits(),
+        _ => bits_of(attr),
     }
-}
-
-fn scalar_attr(bits: u128, ty: Type) -> Attr {
-    Attr::from_bits(bits, ty)
 }
 
 /// The scalar that `value` is a constant of, or a constant splat of.

@@ -12,8 +12,8 @@ pub fn format(bits: u128, ty: Type) -> String {
             sign_extend(bits as i128, width).to_string()
         }
         TypeKind::Complex(part) => {
-            let imaginary = bits.unbounded_shr(8 * part.byte_size().unwrap_or(0) as u32);
-            format!("({}, {})", format(bits, part), format(imaginary, part))
+            let [real, imaginary] = super::split(bits, part).map(|bits| format(bits, part));
+            format!("({real}, {imaginary})")
         }
         _ => own.to_string(),
     }

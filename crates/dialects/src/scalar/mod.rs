@@ -110,6 +110,34 @@ pub fn is_supported(ty: Type) -> bool {
     part.bits().is_some_and(|bits| bits <= if ty.is_int() { 128 } else { 64 })
 }
 
+/// The element that an attribute spells: a number, or the two parts of a complex one.
+pub fn bits_of(attr: &Attr) -> Option<u128> {
+    let Some([real, imaginary]) = attr.as_array() else { return attr.as_bits() };
+    let part = real.value_type().filter(|&part| part.bits() <= Some(64))?;
+    Some(join(real.as_bits()?, imaginary.as_bits()?, part))
+}
+
+/// The attribute that spells an element.
+pub fn attr_of(bits: u128, ty: Type) -> Attr {
+    match ty.complex_part() {
+        Some(part) => Attr::array(split(bits, part).map(|bits| Attr::from_bits(bits, part))),
+        None => Attr::from_bits(bits, ty),
+    }
+}
+
+/// The real and the imaginary part of a complex number whose parts have the type `part`.
+pub fn split(bits: u128, part: Type) -> [u128; 2] {
+    [bits, bits.unbounded_shr(stored_width(part))].map(|bits| zero_extend(bits as i128, width(part)))
+}
+
+pub fn join(real: u128, imaginary: u128, part: Type) -> u128 {
+    real | imaginary.unbounded_shl(stored_width(part))
+}
+
+fn stored_width(ty: Type) -> u32 {
+    8 * ty.byte_size().expect("a number has a size") as u32
+}
+
 fn width(ty: Type) -> u32 {
     ty.bits().expect("the op works on numbers")
 }

@@ -1,0 +1,26 @@
+//! What each op does, one file for each dialect.
+
+mod affine;
+mod control;
+mod elementwise;
+mod functions;
+
+use std::sync::LazyLock;
+
+pub(crate) use control::successor;
+pub(crate) use elementwise::elementwise;
+pub(crate) use functions::call_external;
+
+use crate::Handlers;
+
+pub(crate) fn handlers() -> &'static Handlers {
+    static HANDLERS: LazyLock<Handlers> = LazyLock::new(|| {
+        let mut handlers = Handlers::default();
+        affine::register(&mut handlers);
+        control::register(&mut handlers);
+        elementwise::register(&mut handlers);
+        functions::register(&mut handlers);
+        handlers
+    });
+    &HANDLERS
+}
