@@ -19,7 +19,9 @@ pub mod memref;
 pub mod shaped;
 pub mod tensor;
 
+pub mod iteration;
 pub mod linalg;
+pub mod permutation;
 pub mod vector;
 
 use std::sync::{Arc, LazyLock};

@@ -202,8 +202,13 @@ impl<'ir> Printer<'ir> {
     }
 
     pub(super) fn op(&mut self, op: Op) {
-        let (ir, def) = (self.ir, self.ir.def(op));
         self.result_names(op);
+        self.op_without_results(op);
+    }
+
+    /// Writes an op from its name on.
+    pub fn op_without_results(&mut self, op: Op) {
+        let (ir, def) = (self.ir, self.ir.def(op));
         if self.options.generic || (def.print.is_none() && def.syntax.is_none()) {
             return self.generic_op(op);
         }
