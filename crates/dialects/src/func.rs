@@ -120,7 +120,7 @@ impl Call {
 
 const VISIBILITIES: [&str; 3] = ["public", "private", "nested"];
 
-fn is_visibility(attr: &Attr) -> bool {
+pub(crate) fn is_visibility(attr: &Attr) -> bool {
     attr.as_str().is_some_and(|text| VISIBILITIES.contains(&text))
 }
 

@@ -1,5 +1,6 @@
 //! Between [`IndexExpr`] and the IR: reading formulas off values, and building values for formulas.
 
+use tilery_ir::affine::AffineVar;
 use tilery_ir::formula::{Operator, Term};
 use tilery_ir::types::Shape;
 use tilery_ir::{AffineExpr, AffineMap, Attr, Builder, DYNAMIC, IndexExpr, Ir, Op, OpDef, OpState, Value};
@@ -80,7 +81,7 @@ pub fn build(b: &mut Builder<'_>, formula: &IndexExpr) -> Value {
     }
 }
 
-/// All inputs become symbols, as only those may be multiplied with each other.
+/// Inputs become symbols where they can, as only those may be multiplied with each other.
 fn build_map(b: &mut Builder<'_>, def: &'static OpDef, results: &[IndexExpr]) -> Value {
     let mut inputs = Vec::new();
     let mut symbol = |term: &Term<Value>| {
@@ -91,5 +92,24 @@ fn build_map(b: &mut Builder<'_>, def: &'static OpDef, results: &[IndexExpr]) ->
         }))
     };
     let results: Vec<AffineExpr> = results.iter().map(|result| AffineExpr::from_formula(result, &mut symbol)).collect();
-    b.value(OpState::new(def).group(&inputs).attr("map", Attr::Map(AffineMap::new(0, inputs.len(), results))))
+    let (map, inputs) = assign_roles(b, AffineMap::new(0, inputs.len(), results), &inputs);
+    b.value(OpState::new(def).group(&inputs).attr("map", Attr::Map(map)))
+}
+
+/// Turns those symbols of a map into dimensions that depend on an affine loop, as MLIR demands,
+/// unless the map would then not be affine.
+fn assign_roles(ir: &Ir, map: AffineMap, inputs: &[Value]) -> (AffineMap, Vec<Value>) {
+    let (dims, symbols): (Vec<Value>, Vec<Value>) =
+        inputs.iter().partition(|&&input| affine::role(ir, input) == affine::Role::Dimension);
+    if dims.is_empty() {
+        return (map, symbols);
+    }
+    let renamed = map.substitute(dims.len(), symbols.len(), |(AffineVar::Symbol(index) | AffineVar::Dim(index))| {
+        let position = |list: &[Value]| list.iter().position(|&value| value == inputs[index]);
+        position(&dims).map_or_else(|| AffineExpr::Symbol(position(&symbols).unwrap_or(0)), AffineExpr::Dim)
+    });
+    match renamed.results().iter().all(AffineExpr::is_affine) {
+        true => (renamed, [dims, symbols].concat()),
+        false => (map, inputs.to_vec()),
+    }
 }

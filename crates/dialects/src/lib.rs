@@ -4,10 +4,13 @@ pub mod affine;
 pub mod arith;
 pub mod builtin;
 pub mod cf;
+pub mod complex;
 pub mod func;
+pub mod index;
 pub mod indices;
 pub mod interfaces;
 pub mod math;
+pub mod ml_program;
 pub mod regions;
 pub mod rt;
 pub mod scalar;
@@ -31,9 +34,12 @@ use tilery_ir::{Attr, OpDef, OpState, Registry, Type};
 /// A registry of all of tilery's dialects, to which a caller may add its own.
 pub fn new_registry() -> Registry {
     let mut registry = Registry::new(&builtin::Module, materialize);
-    for ops in [builtin::OPS, func::OPS, math::OPS, cf::OPS, ub::OPS, rt::OPS] {
+    for ops in
+        [builtin::OPS, func::OPS, math::OPS, cf::OPS, ub::OPS, rt::OPS, index::OPS, complex::OPS, ml_program::OPS]
+    {
         registry.add_ops(ops);
     }
+    registry.add_enums(&[&index::PREDICATE]);
     scf::register(&mut registry);
     arith::register(&mut registry);
     affine::register(&mut registry);
@@ -56,6 +62,16 @@ pub fn registry() -> &'static Arc<Registry> {
 fn materialize(attr: Attr, ty: Type, _folded: &'static OpDef) -> Option<OpState> {
     if ub::is_poison_attr(&attr) {
         return Some(ub::poison_state(ty));
+    }
+    match attr {
+        Attr::Array(_) if ty.complex_part().is_some() => {
+            return Some(complex::Constant::on().attr("value", attr).result(ty));
+        }
+        Attr::Symbol(_) if ty.signature().is_some() => {
+            return Some(func::Constant::on().attr("value", attr).result(ty));
+        }
+        Attr::Int(..) if ty.is_int() && !ty.is_signless_int() => return None,
+        _ => {}
     }
     (attr.value_type() == Some(ty)).then(|| arith::Constant::on().attr("value", attr))
 }

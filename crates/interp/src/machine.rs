@@ -77,9 +77,7 @@ impl<'a> Machine<'a> {
     fn remove_values_inside(&mut self, func: Op) -> Vec<(Value, Datum)> {
         let (ir, mut saved) = (self.ir, Vec::new());
         ir.walk(func, &mut |op| {
-            let blocks = ir.regions(op).iter().flat_map(|&region| ir.blocks(region));
-            let values = blocks.flat_map(|&block| ir.arguments(block)).chain(ir.results(op));
-            saved.extend(values.filter_map(|&value| Some((value, self.values[value].take()?))));
+            saved.extend(ir.values_defined_by(op).filter_map(|value| Some((value, self.values[value].take()?))));
         });
         saved
     }

@@ -103,6 +103,14 @@ impl AffineExpr {
         !self.any_var(&|var| matches!(var, AffineVar::Dim(_)))
     }
 
+    /// Whether nothing is divided by a dimension, and no two dimensions are multiplied.
+    pub fn is_affine(&self) -> bool {
+        let AffineExpr::Binary(op, sides) = self else { return true };
+        let is_allowed =
+            *op == AffineOp::Add || sides[1].is_symbolic() || (*op == AffineOp::Mul && sides[0].is_symbolic());
+        is_allowed && sides.iter().all(AffineExpr::is_affine)
+    }
+
     pub fn substitute(&self, with: &impl Fn(AffineVar) -> AffineExpr) -> AffineExpr {
         match self {
             AffineExpr::Dim(d) => with(AffineVar::Dim(*d)),

@@ -35,7 +35,8 @@ pub enum Attr {
 
 /// A set of keywords, or of flags that can be combined.
 pub struct EnumDef {
-    /// The name in `#arith.fastmath<fast>`.
+    /// The name in `#arith.fastmath<fast>`. With a space for its dot, it is spelled as in
+    /// `#index<cmp_predicate eq>`.
     pub name: &'static str,
     /// For flags, a case that combines others comes before them.
     pub cases: &'static [(&'static str, u32)],

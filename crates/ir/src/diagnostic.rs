@@ -81,6 +81,11 @@ impl Source {
         (memchr::memchr_iter(b'\n', before).count() + 1, before.len() - line_start + 1)
     }
 
+    /// An index of the lines, for looking up many locations.
+    pub fn lines(&self) -> Lines {
+        Lines([0].into_iter().chain(memchr::memchr_iter(b'\n', self.bytes()).map(|at| at + 1)).collect())
+    }
+
     /// Formats an error as `FILE:LINE:COL: error: MESSAGE`, followed by the source line.
     pub fn render(&self, diagnostic: &Diagnostic) -> String {
         /// A line can hold a whole weight matrix.
@@ -94,6 +99,16 @@ impl Source {
         let snippet = Snippet::source(text.as_str()).line_start(line).annotation(mark);
         let shown = Renderer::plain().render(&[Group::with_level(Level::ERROR).element(snippet)]);
         format!("{}:{line}:{column}: error: {}\n{shown}", self.name, diagnostic.message)
+    }
+}
+
+/// Where each line of a source starts.
+pub struct Lines(Vec<usize>);
+
+impl Lines {
+    pub fn line_and_column(&self, loc: Loc) -> (usize, usize) {
+        let line = self.0.partition_point(|&start| start <= loc.0);
+        (line, loc.0 - self.0[line - 1] + 1)
     }
 }
 

@@ -379,6 +379,12 @@ impl Ir {
         owner.is_some_and(|owner| self.ancestors(owner).any(|ancestor| ancestor == op))
     }
 
+    /// The arguments of the op's blocks, and its results.
+    pub fn values_defined_by(&self, op: Op) -> impl Iterator<Item = Value> {
+        let blocks = self.regions(op).iter().flat_map(|&region| self.blocks(region));
+        blocks.flat_map(|&block| self.arguments(block)).chain(self.results(op)).copied()
+    }
+
     /// The values from outside that the regions of `op` use, in the order of their first use.
     pub fn captures(&self, op: Op) -> Vec<Value> {
         let mut seen = rustc_hash::FxHashSet::default();

@@ -85,6 +85,15 @@ pub fn index_constant(b: &mut Builder<'_>, value: i64) -> Value {
     constant(b, Attr::index(value))
 }
 
+/// The op of this dialect that computes `function`.
+pub fn op_computing(function: Function) -> Option<&'static OpDef> {
+    [OPS, integer::OPS, float::OPS, casts::OPS]
+        .into_iter()
+        .flatten()
+        .copied()
+        .find(|def| def.interface() == Some(&function))
+}
+
 pub fn bool_constant(b: &mut Builder<'_>, value: bool) -> Value {
     constant(b, Attr::bool(value))
 }

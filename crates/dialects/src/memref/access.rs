@@ -191,14 +191,14 @@ const HINTS: Directive = Directive {
     attrs: &[],
 };
 
-const ACCESS: Directive = Directive {
+pub(crate) const ACCESS: Directive = Directive {
     name: "access",
     parse: |p| parse_choice(p, "isWrite", ["read", "write"]),
     print: |p, op| print_choice(p, op, "isWrite", ["read", "write"]),
     attrs: &["isWrite"],
 };
 
-const CACHE: Directive = Directive {
+pub(crate) const CACHE: Directive = Directive {
     name: "cache",
     parse: |p| parse_choice(p, "isDataCache", ["instr", "data"]),
     print: |p, op| print_choice(p, op, "isDataCache", ["instr", "data"]),

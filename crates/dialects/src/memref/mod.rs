@@ -4,6 +4,7 @@ mod access;
 mod storage;
 mod views;
 
+pub(crate) use access::{ACCESS, CACHE};
 pub use access::{AtomicRmw, AtomicYield, Copy, DmaParts, DmaStart, DmaWait, GenericAtomicRmw, Load, Prefetch, Store};
 pub use storage::{
     Alloc, Alloca, AllocaScope, AllocaScopeReturn, Dealloc, GetGlobal, Global, Realloc, alloc, alloc_as,

@@ -6,6 +6,7 @@ pub enum Function {
     Int(IntFunction),
     Float(FloatFunction),
     Convert(Conversion),
+    Complex(ComplexFunction),
     Select,
 }
 
@@ -36,4 +37,12 @@ pub enum FloatFunction {
 pub enum Conversion {
     ExtSI, ExtUI, TruncI, IndexCast, IndexCastUI, ExtF, TruncF, SIToFP, UIToFP, FPToSI, FPToUI, Bitcast,
     ScalingExtF, ScalingTruncF,
+}
+
+/// From or to complex numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[rustfmt::skip]
+pub enum ComplexFunction {
+    Create, Re, Im, Abs, Angle, Eq, Neq, Add, Sub, Mul, Div, Neg, Conj, Sign,
+    Exp, Expm1, Log, Log1p, Sqrt, Rsqrt, Pow, Powi, Sin, Cos, Tan, Tanh, Atan2,
 }

@@ -4,6 +4,7 @@
 //! An element is its bit pattern, zero-extended to 128 bits. A complex number is its two parts as
 //! they lie in memory.
 
+mod complex;
 mod convert;
 mod float;
 mod format;
@@ -13,8 +14,9 @@ mod integer;
 use tilery_ir::attr::zero_extend;
 use tilery_ir::{Attr, Ir, Op, OpDef, Type};
 
+pub use complex::{Reals, expand_complex};
 pub use format::format;
-pub use function::{Conversion, FloatFunction, Function, IntFunction};
+pub use function::{ComplexFunction, Conversion, FloatFunction, Function, IntFunction};
 
 use crate::arith;
 
@@ -99,6 +101,7 @@ impl ScalarOp {
             Function::Int(function) => integer::eval(self, function, operands),
             Function::Float(function) => Ok(float::eval(self, function, operands)),
             Function::Convert(conversion) => convert::eval(self, conversion, operands),
+            Function::Complex(function) => complex::eval(self, function, operands),
             Function::Select => Ok(operands[if operands[0] & 1 == 1 { 1 } else { 2 }]),
         }
     }
@@ -139,7 +142,7 @@ fn stored_width(ty: Type) -> u32 {
 }
 
 fn width(ty: Type) -> u32 {
-    ty.bits().expect("the op works on numbers")
+    ty.bits().or(ty.complex_part().map(|part| 2 * stored_width(part))).expect("the op works on numbers")
 }
 
 /// The value `n` for which `def(n, x)` is `x` for every `x` of the scalar type `ty`, to start a

@@ -42,13 +42,15 @@ ops! {
         regions: { region: One },
         traits: [MAY_FAIL],
         syntax: "{@results} {?no_inline{no_inline}?} {region} {attrs}",
-        directives: [Directive { print: print_arrow_results, ..BRACKETED_RESULTS }],
+        directives: [ARROW_RESULTS],
         verify: verify_execute,
     }
 }
 
 const BRACKETED_RESULTS: Directive =
     Directive { name: "results", parse: parse_results, print: print_result_types, attrs: &[] };
+
+pub(crate) const ARROW_RESULTS: Directive = Directive { print: print_arrow_results, ..BRACKETED_RESULTS };
 
 fn parse_results(p: &mut OpParser<'_, '_>) -> Parsed<()> {
     let types = p.arrow_types()?;

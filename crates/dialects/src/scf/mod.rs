@@ -6,6 +6,7 @@ mod parallel;
 
 use tilery_ir::{Block, Builder, Ir, Region, Registry, Type, Value, ops};
 
+pub(crate) use branches::{ARROW_RESULTS, verify_branches};
 pub use branches::{ExecuteRegion, If, IndexSwitch};
 pub use loops::{Condition, For, While, trip_count};
 pub use parallel::{Forall, InParallel, Parallel, Reduce, ReduceReturn};

@@ -1,29 +1,97 @@
-//! The `affine` dialect.
+//! The `affine` dialect, by the formulas of its ops.
 
-use tilery_dialects::affine;
+use tilery_dialects::affine::{self, OfInput};
+use tilery_dialects::scalar::{self, ScalarOp};
 use tilery_ir::types::Shape;
-use tilery_ir::{AffineMap, Op, Value};
+use tilery_ir::{IndexExpr, Op};
 
+use super::control::for_each_point;
+use super::elementwise::apply;
 use crate::{Datum, Handlers, Machine, Run};
 
 pub(super) fn register(handlers: &mut Handlers) {
-    handlers.add_for(&affine::Apply, |m, op| choose(m, op, i64::min));
-    handlers.add_for(&affine::Min, |m, op| choose(m, op, i64::min));
-    handlers.add_for(&affine::Max, |m, op| choose(m, op, i64::max));
-}
-
-fn evaluate(m: &Machine<'_>, map: &AffineMap, inputs: &[Value]) -> Run<Shape> {
-    let inputs = m.indices(inputs)?;
-    let (dims, symbols) = inputs.split_at(map.dim_count());
-    let results: Option<Shape> = map.results().iter().map(|result| result.evaluate(dims, symbols)).collect();
-    results.ok_or_else(|| "divides by zero, or takes a modulus that is not positive".into())
-}
-
-fn choose(m: &mut Machine<'_>, op: Op, pick: fn(i64, i64) -> i64) -> Run<Datum> {
-    let inputs = m.ir.operands(op);
-    if inputs.iter().any(|&input| m.scalar(input).is_none()) {
-        return Ok(Datum::POISON);
+    for def in [&affine::Apply, &affine::Min, &affine::Max, &affine::DelinearizeIndex, &affine::LinearizeIndex] {
+        handlers.add_for(def, compute);
     }
-    let results = evaluate(m, affine::Apply { op }.map(m.ir).map(), inputs)?;
-    Ok(results.into_iter().reduce(pick).map_or(Datum::POISON, Datum::index))
+    handlers.add(for_loop).add(branch).add(parallel).add(load).add(store);
+    handlers.add_for(&affine::Prefetch, |_, _| Ok(()));
+}
+
+/// Gives `read` the running values as constants, and a variable for each that is poison.
+fn with_inputs<T>(m: &Machine<'_>, read: impl FnOnce(OfInput<'_>) -> T) -> T {
+    read(&mut |value| m.index(value).map_or(IndexExpr::var(value), IndexExpr::constant))
+}
+
+const UNDEFINED: &str = "depends on a poison value, divides by zero or takes a modulus that is not positive";
+
+fn constants(formulas: &[IndexExpr]) -> Run<Shape> {
+    formulas.iter().map(|formula| Ok(formula.as_constant().ok_or(UNDEFINED)?)).collect()
+}
+
+fn compute(m: &mut Machine<'_>, op: Op) -> Run<Vec<Datum>> {
+    if m.ir.operands(op).iter().any(|&input| m.scalar(input).is_none()) {
+        return Ok(vec![Datum::POISON; m.ir.results(op).len()]);
+    }
+    let formulas = with_inputs(m, |of_input| affine::result_formulas(m.ir, op, of_input)).unwrap_or_default();
+    let results = constants(&formulas).map_err(|_| "divides by zero, or takes a modulus that is not positive")?;
+    Ok(results.into_iter().map(Datum::index).collect())
+}
+
+fn bounds(m: &Machine<'_>, op: Op) -> Run<[Shape; 3]> {
+    let [lower, upper, steps] = with_inputs(m, |of_input| affine::loop_bounds(m.ir, op, of_input));
+    Ok([constants(&lower)?, constants(&upper)?, constants(&steps)?])
+}
+
+fn for_loop(m: &mut Machine<'_>, op: affine::For) -> Run<Vec<Datum>> {
+    let [lower, upper, steps] = bounds(m, op.op)?;
+    let mut carried = m.take_all(op, op.inits(m.ir));
+    for_each_point([&lower, &upper, &steps], |index| {
+        carried = m.run_block(m.ir.body(op), index.into_iter().chain(std::mem::take(&mut carried)))?;
+        Ok(())
+    })?;
+    Ok(carried)
+}
+
+fn branch(m: &mut Machine<'_>, op: affine::If) -> Run<Vec<Datum>> {
+    let holds = with_inputs(m, |of_input| op.holds(m.ir, of_input)).ok_or(UNDEFINED)?;
+    m.run_region(if holds { op.then_region(m.ir) } else { op.else_region(m.ir) }, Vec::new())
+}
+
+fn parallel(m: &mut Machine<'_>, op: affine::Parallel) -> Run<Vec<Datum>> {
+    let ([lower, upper, steps], types) = (bounds(m, op.op)?, m.ir.types_of(op.results(m.ir)));
+    let reductions = || op.kinds(m.ir).into_iter().map(|kind| kind.op()).zip(types.iter().copied());
+    let combiners: Vec<_> = reductions().map(|(def, ty)| def.map(|def| ScalarOp::uniform(def, ty))).collect();
+    let start = |(def, ty): (Option<_>, _)| def.and_then(|def| scalar::neutral(def, ty)?.as_bits()).into();
+    let mut totals: Vec<Datum> = reductions().map(start).collect();
+    for_each_point([&lower, &upper, &steps], |indices| {
+        for ((total, value), combiner) in totals.iter_mut().zip(m.run_block(m.ir.body(op), indices)?).zip(&combiners) {
+            *total = match combiner {
+                Some(combiner) => {
+                    apply(&combiner.ok_or("cannot be interpreted")?, [total.scalar(), value.scalar()])?.into()
+                }
+                None => value,
+            };
+        }
+        Ok(())
+    })?;
+    Ok(totals)
+}
+
+/// The indices of each memref that the op accesses.
+pub(super) fn subscripts(m: &Machine<'_>, op: Op) -> Run<Vec<Shape>> {
+    let indices = |access: affine::Access| {
+        constants(&with_inputs(m, |of_input| {
+            affine::apply_map(&access.map, &m.ir.operands(op)[access.inputs], of_input)
+        }))
+    };
+    affine::accesses(m.ir, op).into_iter().map(indices).collect()
+}
+
+fn load(m: &mut Machine<'_>, op: affine::Load) -> Run<Datum> {
+    m.memory.load(&*m.memref(op.memref(m.ir))?, &subscripts(m, op.op)?[0])
+}
+
+fn store(m: &mut Machine<'_>, op: affine::Store) -> Run<()> {
+    let (view, indices, value) = (m.memref(op.memref(m.ir))?, subscripts(m, op.op)?, m.get(op.value(m.ir)).clone());
+    m.memory.store(&view, &indices[0], &value)
 }

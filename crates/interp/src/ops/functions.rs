@@ -1,15 +1,17 @@
-//! Calls, and the casts between types that stand for the same values.
+//! Calls, globals that hold values, and the casts between types that stand for the same values.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use tilery_dialects::func::{self, Func};
-use tilery_dialects::{builtin, rt};
+use tilery_dialects::{builtin, index, ml_program, rt};
 use tilery_ir::{Attr, Op, Type};
 
 use crate::{Datum, Handlers, Machine, Run};
 
 pub(super) fn register(handlers: &mut Handlers) {
     handlers.add(call).add(call_indirect).add(function_constant).add(parallel).add(cast);
+    handlers.add_for(&ml_program::GlobalLoad, load_global).add_for(&ml_program::GlobalLoadConst, load_global);
+    handlers.add(store_global).add_for(&index::SizeOf, |_, _| Ok(i64::from(i64::BITS)));
 }
 
 fn resolve(m: &mut Machine<'_>, user: Op, name: &Attr) -> Run<Func> {
@@ -61,4 +63,23 @@ fn cast(m: &mut Machine<'_>, op: builtin::UnrealizedCast) -> Run<Datum> {
         },
         _ => Err(format!("cannot turn {from:?} into {to:?}").into()),
     }
+}
+
+fn load_global(m: &mut Machine<'_>, op: Op) -> Run<Datum> {
+    let global = m.symbol(op, ml_program::GlobalLoad { op }.global(m.ir).symbol_name())?;
+    let ty = m.ir.type_of(m.ir.result(op));
+    match (m.globals.get(&global), ml_program::Global { op: global }.value(m.ir)) {
+        (Some(stored), _) => Ok(stored.clone()),
+        (None, None) => Datum::poison(ty),
+        (None, Some(value)) => match Datum::from_attr(value, ty)? {
+            datum if datum.fits(ty) => Ok(datum),
+            _ => Err(format!("reads a global whose value is not a {ty}").into()),
+        },
+    }
+}
+
+fn store_global(m: &mut Machine<'_>, op: ml_program::GlobalStore) -> Run<()> {
+    let (global, value) = (m.symbol(op.op, op.global(m.ir).symbol_name())?, m.take(op, op.value(m.ir)));
+    m.globals.insert(global, value);
+    Ok(())
 }

@@ -133,6 +133,14 @@ impl<'s> Parser<'s> {
         if let Some(def) = self.ir.registry().enum_def(name) {
             return self.attr_of_kind(AttrKind::Enum(def));
         }
+        if self.eat("<") {
+            let word = self.peek_keyword();
+            if let Some(def) = self.ir.registry().enum_def(&format!("{name} {word}")) {
+                self.advance(word.len());
+                let case = self.enum_case(def)?;
+                return self.expect(">").map(|()| Attr::Enum(def, case));
+            }
+        }
         self.rewind(loc);
         match self.dialect_item()?.1 {
             None if !name.contains('.') => (self.attr_aliases.get(name).cloned())

@@ -22,6 +22,8 @@ pub struct PrintOptions {
     pub local_scope: bool,
     /// Leave out the data of constants with more elements than this.
     pub elide_larger_than: Option<usize>,
+    /// The module's source, if each op is to show where in it the op comes from.
+    pub locations: Option<std::sync::Arc<crate::Source>>,
 }
 
 /// Writes `op` as a file: aliases, the op, and the resources that it uses.
@@ -36,7 +38,7 @@ impl Ir {
     /// One op as text, for messages and debugging. Large constants are left out.
     pub fn display(&self, op: impl Into<Op>) -> String {
         let op = op.into();
-        let options = PrintOptions { generic: false, local_scope: true, elide_larger_than: Some(64) };
+        let options = PrintOptions { local_scope: true, elide_larger_than: Some(64), ..PrintOptions::default() };
         let scope = self.ancestors(op).find(|&op| self.def(op).has(crate::Traits::ISOLATED));
         let mut printer = Printer::new(self, scope.unwrap_or(op), &options);
         printer.op(op);

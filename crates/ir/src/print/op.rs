@@ -17,6 +17,7 @@ pub struct Printer<'ir> {
     names: Names,
     indent: usize,
     default_dialect: &'static str,
+    lines: Option<crate::diagnostic::Lines>,
 }
 
 /// What the custom form of a region shows.
@@ -30,7 +31,7 @@ pub struct RegionStyle {
 impl<'ir> Printer<'ir> {
     pub(super) fn new(ir: &'ir Ir, scope: Op, options: &PrintOptions) -> Self {
         let names = Names::new(ir, scope, options.generic);
-        Self { ir, writer: Writer::new(options), names, indent: 0, default_dialect: "builtin" }
+        Self { ir, writer: Writer::new(options), names, indent: 0, default_dialect: "builtin", lines: None }
     }
 
     pub(super) fn into_writer(self) -> Writer {
@@ -204,6 +205,12 @@ impl<'ir> Printer<'ir> {
     pub(super) fn op(&mut self, op: Op) {
         self.result_names(op);
         self.op_without_results(op);
+        if let Some(source) = self.options.locations.clone() {
+            let (line, column) = self.lines.get_or_insert_with(|| source.lines()).line_and_column(self.ir.loc(op));
+            self.text(" loc(");
+            self.string(source.name().as_bytes());
+            write!(self, ":{line}:{column})");
+        }
     }
 
     /// Writes an op from its name on.

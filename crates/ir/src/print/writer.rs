@@ -321,6 +321,11 @@ impl Writer {
             }
             Attr::Elements(elements) => self.elements(elements),
             Attr::Strided(strided) => self.strided(strided),
+            Attr::Enum(def, case) if def.name.contains(' ') => {
+                write!(self, "#{} ", def.name.replace(' ', "<"));
+                self.enum_case(def, *case);
+                self.text(">");
+            }
             Attr::Enum(def, _) => {
                 write!(self, "#{}", def.name);
                 self.attr_of_kind(attr, AttrKind::Enum(def));
