@@ -1,5 +1,77 @@
 //! Passes on scalars, loops, branches and functions.
 
+mod complex;
+mod cse;
+mod expand;
+mod globals;
+mod hoist;
+mod legalize;
+mod lower_affine;
+mod lower_control;
+mod runner;
+mod symbols;
+mod to_branches;
+
+use tilery_ir::{Builder, Diagnostic, Ir, Op, OpHandle};
+
+pub use complex::{expand_complex_ops, split_complex};
+pub use cse::{are_equivalent, cse, erase_dead_ops};
+pub use expand::{expand_arith, index_to_arith};
+pub use globals::lower_ml_globals;
+pub use hoist::{hoist_invariants, is_harmless};
+pub use legalize::legalize;
+pub use lower_affine::{build_arithmetic, lower_affine};
+pub use lower_control::{inline_yielding, lower_control, replace_by_block};
+pub use runner::lower_runner_calls;
+pub use symbols::{inline, symbol_dce};
+pub use to_branches::scf_to_cf;
+
 use crate::Pass;
 
-pub(crate) static PASSES: &[Pass] = &[];
+/// A pass without options, from a function that cannot fail or, with `?`, one that can.
+macro_rules! pass {
+    ($name:literal, $about:literal, $function:expr $(, $try:tt)?) => {
+        Pass {
+            name: $name,
+            about: $about,
+            options: &[],
+            run: |ir, root, _| {
+                $function(ir, root)$($try)?;
+                Ok(())
+            },
+        }
+    };
+}
+
+pub(crate) static PASSES: &[Pass] = &[
+    pass!("cse", "Merge ops that compute the same values", cse),
+    pass!("inline", "Inline calls, canonicalize, and drop the functions left unused", inline_and_clean_up),
+    pass!("symbol-dce", "Drop private symbols that nothing uses", symbol_dce),
+    pass!("loop-invariant-code-motion", "Move ops that cannot fail out of loops", hoist_invariants),
+    pass!("lower-affine", "Lower affine ops to arith, scf, memref and vector", lower_affine),
+    pass!("lower-control", "Lower control flow to what the low form has", lower_control, ?),
+    pass!("convert-scf-to-cf", "Lower structured control flow to branches", scf_to_cf, ?),
+    pass!("scf-forall-to-for", "Turn each scf.forall into nested loops", |ir, root| each(ir, root, lower_control::forall_to_for), ?),
+    pass!("scf-forall-to-parallel", "Turn each scf.forall into an scf.parallel", |ir, root| each(ir, root, lower_control::forall_to_parallel), ?),
+    pass!("arith-expand", "Write rounding divisions, minima and maxima with simpler ops", expand_arith),
+    pass!("convert-index-to-arith", "Turn ops of the index dialect into those of arith", index_to_arith),
+    pass!("convert-complex-to-standard", "Compute on the parts of complex numbers", expand_complex_ops),
+    pass!("split-complex", "Hold complex values and flat buffers of them as reals", split_complex, ?),
+    pass!("legalize-scalars", "Rewrite the elementwise ops that the low form lacks", legalize, ?),
+    pass!("lower-ml-program-globals", "Hold the globals of ml_program in memrefs", lower_ml_globals, ?),
+    pass!("lower-runner-calls", "Write printMemrefF32 and its kin with vector.print", lower_runner_calls, ?),
+];
+
+fn inline_and_clean_up(ir: &mut Ir, root: Op) {
+    inline(ir, root);
+    crate::canonicalize::canonicalize(ir, root);
+    symbol_dce(ir, root);
+}
+
+fn each<T: OpHandle>(
+    ir: &mut Ir,
+    root: Op,
+    lower: fn(&mut Builder<'_>, T) -> Result<(), Diagnostic>,
+) -> Result<(), Diagnostic> {
+    ir.find_all::<T>(root).into_iter().try_for_each(|op| lower(&mut Builder::before(ir, op), op))
+}
