@@ -14,6 +14,20 @@ ops! {
         syntax: "{callee}[{count}]({arguments}) {attrs} {?: {arguments:type}?}",
         verify_symbols: verify_callee,
     }
+
+    /// How many elements the whole buffer under a view has room for.
+    Length = "rt.length" {
+        operands: { source: One = AnyMemRef },
+        results: { result: One = Index },
+        syntax: "{source} {attrs} : {source:type}",
+    }
+
+    /// A view of a memref of vectors or complex numbers in which their scalars make up further dimensions.
+    Scalars = "rt.scalars" {
+        operands: { source: One = Where(|ty| ty.is_memref() && ty.is_ranked(), "a ranked memref") },
+        results: { result: One = Derived("source", crate::memref::scalar_view_type) },
+        syntax: "{source} {attrs} : {source:type}",
+    }
 }
 
 impl Parallel {

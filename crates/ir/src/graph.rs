@@ -583,6 +583,21 @@ impl Ir {
         self.touch(op);
     }
 
+    pub fn add_result(&mut self, op: Op, ty: Type) -> Value {
+        let value = self.new_value(ty, Owner::Op(op), self.results(op).len());
+        self.ops[op].results.push(value);
+        value
+    }
+
+    /// Removes a result whose uses are gone, or about to go.
+    pub fn remove_result(&mut self, op: Op, index: usize) {
+        self.ops[op].results.remove(index);
+        for &later in &self.ops[op].results[index..] {
+            self.values[later].index -= 1;
+        }
+        self.touch(op);
+    }
+
     pub fn set_attr(&mut self, op: impl Into<Op>, name: &'static str, attr: Attr) {
         let op = op.into();
         self.ops[op].attrs.set(name, attr);

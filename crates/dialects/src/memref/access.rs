@@ -114,6 +114,13 @@ pub struct DmaParts<'ir> {
 }
 
 impl DmaStart {
+    /// Whether the chunks lie apart in the source, rather than in the target. They do in the slower memory, which
+    /// has the lower space number.
+    pub fn is_source_spread(self, ir: &Ir) -> bool {
+        let space = |place: &[Value]| ir.type_of(place[0]).memory_space().and_then(Attr::as_int).unwrap_or(0);
+        space(self.parts(ir).source) <= space(self.parts(ir).target)
+    }
+
     pub fn parts(self, ir: &Ir) -> DmaParts<'_> {
         split_dma(ir, self.operands(ir)).expect("the verifier checked the operands")
     }

@@ -176,7 +176,7 @@ ops! {
 
 /// The memref that `value` is a view of, if a view op made it.
 pub fn view_source(ir: &Ir, value: Value) -> Option<Value> {
-    static VIEWS: [&OpDef; 12] = [
+    static VIEWS: [&OpDef; 14] = [
         &SubView,
         &Cast,
         &ExpandShape,
@@ -186,11 +186,13 @@ pub fn view_source(ir: &Ir, value: Value) -> Option<Value> {
         &Reshape,
         &Transpose,
         &MemorySpaceCast,
+        &crate::rt::Scalars,
+        &crate::vector::TypeCast,
         &AssumeAlignment,
         &DistinctObjects,
         &ExtractStridedMetadata,
     ];
-    let op = ir.defining_op(value).filter(|&op| VIEWS.contains(&ir.def(op)) && ir.type_of(value).is_memref())?;
+    let op = ir.defining_op(value).filter(|&op| ir.type_of(value).is_memref() && VIEWS.contains(&ir.def(op)))?;
     Some(ir.operands(op)[ir.value_index(value)])
 }
 
@@ -249,6 +251,21 @@ pub fn transposed_type(from: Type, order: &[usize]) -> Option<Type> {
     let (layout, pick) = (from.strided()?, |list: &[i64]| order.iter().map(|&d| list[d]).collect::<Shape>());
     let layout = Layout::Strided(Strided { offset: layout.offset, strides: pick(&layout.strides) });
     Some(from.with_shape(&pick(from.shape())).with_layout(layout))
+}
+
+/// The scalar that `element` is made of, and the shape in which it holds them. A complex number holds two.
+pub fn scalars_of(element: Type) -> (Type, &'static [i64]) {
+    element.complex_part().map_or((element.element(), element.shape()), |part| (part, &[2]))
+}
+
+/// The type of the `rt.scalars` view of a ranked memref.
+pub fn scalar_view_type(from: Type) -> Type {
+    let (scalar, inner) = scalars_of(from.element());
+    let plain = from.with_shape(&[from.shape(), inner].concat()).with_element(scalar);
+    let Some(outer) = from.strided().filter(|_| !from.has_identity_layout()) else { return plain };
+    let scaled = |&stride: &i64| inner.iter().copied().fold(stride, tilery_ir::types::static_mul);
+    let strides = outer.strides.iter().map(scaled).chain(Strided::row_major(inner).strides).collect();
+    plain.with_layout(Layout::Strided(Strided { offset: scaled(&outer.offset), strides }))
 }
 
 /// Whether `memref.cast` allows these types, so that some view may have both.

@@ -60,7 +60,11 @@ const LISTS: [(&str, &str); 3] =
 /// One slice for each dimension of the larger value of a slicing op.
 pub fn slices(ir: &Ir, op: impl Into<Op>) -> Vec<Slice> {
     let op = op.into();
-    let (larger, smaller) = sides(ir, op);
+    let (mut larger, mut smaller) = sides(ir, op);
+    if larger.is_tensor() != smaller.is_tensor() {
+        // Bufferization reads ops of which only one side has become a memref.
+        [larger, smaller] = [larger, smaller].map(|ty| Type::tensor(ty.shape(), ty.element()));
+    }
     let full = full_type(larger, static_lists(ir, op));
     let dropped = dropped_dims(full, smaller).expect("the verifier matched the two types");
     let [starts, sizes, steps] = slice_lists(ir, op);

@@ -4,6 +4,8 @@ mod affine;
 mod control;
 mod elementwise;
 mod functions;
+mod memref;
+mod tensor;
 
 use std::sync::LazyLock;
 
@@ -20,6 +22,8 @@ pub(crate) fn handlers() -> &'static Handlers {
         control::register(&mut handlers);
         elementwise::register(&mut handlers);
         functions::register(&mut handlers);
+        memref::register(&mut handlers);
+        tensor::register(&mut handlers);
         handlers
     });
     &HANDLERS

@@ -1,0 +1,154 @@
+//! Whether an op may write a tensor's buffer in place.
+
+use tilery_dialects::{shaped, tensor};
+use tilery_ir::{Diagnostic, Ir, Op};
+
+use super::liveness::Read;
+use super::places::{Access, Holder, Place, View};
+use super::{Body, builder_for};
+
+/// A stretch of code around the op in hand.
+#[derive(Clone, Copy)]
+pub(super) enum Scope {
+    /// Code from `start` on that may run again. Then everything after `horizon` may follow the op in hand.
+    Loop { start: u32, horizon: u32, is_parallel: bool },
+    /// One region of the op at `position`. The positions after `skips.0` up to `skips.1` are its other regions.
+    Branch { position: u32, skips: (u32, u32) },
+}
+
+/// A wish to write.
+pub(super) struct Write<'t> {
+    pub op: Op,
+    pub operand: usize,
+    /// The part of the operand's buffer that is written, if it is not all.
+    pub part: Option<View>,
+    /// Whether the op copes with another of its operands lying in the written memory, given if in the very same view.
+    pub tolerates: &'t dyn Fn(&Ir, usize, bool) -> bool,
+}
+
+impl Write<'_> {
+    pub fn whole(op: Op, operand: usize) -> Self {
+        Write { op, operand, part: None, tolerates: &|_, _, _| false }
+    }
+}
+
+/// A write that would have to be cleared against more reads than this gets a new buffer, which keeps time linear.
+const MOST_READS: usize = 256;
+
+impl Body<'_, '_> {
+    /// The place that an op writes its result to: that of the operand, or else a new one, with the operand's
+    /// elements if they matter.
+    pub(super) fn destination(&mut self, ir: &mut Ir, write: &Write<'_>) -> Result<Place, Diagnostic> {
+        let place = self.place(ir, ir.operands(write.op)[write.operand]);
+        if self.may_write(ir, place, write) {
+            self.places.note_write(place);
+            return Ok(place);
+        }
+        let is_copy = self.liveness.needs(ir, write.op, write.operand);
+        self.duplicate(&mut builder_for(ir, write.op), write.op, place.buffer, is_copy)
+    }
+
+    /// Destinations for several operands of one op, apart from each other. They stay pinned for the caller.
+    pub(super) fn destinations(
+        &mut self,
+        ir: &mut Ir,
+        op: Op,
+        operands: &[usize],
+        shares: &dyn Fn(&Ir, usize, usize) -> bool,
+    ) -> Result<Vec<Place>, Diagnostic> {
+        let claim = |&operand: &usize| {
+            // Another of these operands in the same memory finds it pinned, and is copied before the op runs.
+            let tolerates =
+                |ir: &Ir, other, is_same| operands.contains(&other) || (is_same && shares(ir, other, operand));
+            let place = self.destination(ir, &Write { op, operand, part: None, tolerates: &tolerates })?;
+            self.places.pin(place);
+            Ok(place)
+        };
+        operands.iter().map(claim).collect()
+    }
+
+    fn may_write(&mut self, ir: &Ir, place: Place, write: &Write<'_>) -> bool {
+        let (written, position) = (write.part.unwrap_or(place.view), self.liveness.position(write.op));
+        let storage = self.places.storage(place.storage);
+        let is_shared =
+            |scope: &Scope| matches!(*scope, Scope::Loop { start, is_parallel: true, .. } if storage.born < start);
+        if storage.access == Access::ReadOnly || self.scopes.iter().any(is_shared) {
+            return false;
+        }
+        if self.options.copy_before_write && !self.liveness.is_unspecified(ir.operands(write.op)[write.operand]) {
+            return false;
+        }
+        let (pins, mut holders) = (storage.pins.clone(), std::mem::take(&mut storage.holders));
+        let mut is_free = pins.iter().all(|&pinned| self.places.are_disjoint(pinned, written, false));
+        let (mut index, mut budget) = (holders.len(), MOST_READS);
+        while is_free && index > 0 {
+            index -= 1;
+            let holder = holders[index];
+            let repeats = self.scopes.iter().find_map(|scope| match *scope {
+                Scope::Loop { start, horizon, .. } if holder.since < start => Some(horizon),
+                _ => None,
+            });
+            let reads = self.liveness.reads(holder.tensor);
+            let first = reads.partition_point(|read| read.position < repeats.map_or(position, |horizon| horizon + 1));
+            if first == reads.len() {
+                holders.swap_remove(index);
+                continue;
+            }
+            is_free = (first..reads.len()).all(|at| {
+                let read = self.liveness.reads(holder.tensor)[at];
+                budget = budget.saturating_sub(1);
+                budget > 0 && self.is_harmless(ir, holder, read, write, written, repeats)
+            });
+        }
+        self.places.storage(place.storage).holders = holders;
+        is_free
+    }
+
+    /// Whether `read` sees the same after the write. `repeats` is the horizon of the outermost loop that can run
+    /// the write again without defining the holder anew.
+    fn is_harmless(
+        &mut self,
+        ir: &Ir,
+        holder: Holder,
+        read: Read,
+        write: &Write<'_>,
+        written: View,
+        repeats: Option<u32>,
+    ) -> bool {
+        let excludes = |scope: &Scope| match *scope {
+            Scope::Branch { position, skips } => {
+                (skips.0 + 1..=skips.1).contains(&read.position) && repeats.is_none_or(|horizon| horizon > position)
+            }
+            Scope::Loop { .. } => false,
+        };
+        if self.scopes.iter().any(excludes) {
+            return true;
+        }
+        let across_trips = repeats.is_some();
+        if read.op == write.op && !across_trips {
+            if read.operand == write.operand || (write.tolerates)(ir, read.operand, holder.view == written) {
+                return true;
+            }
+        }
+        let mut seen = holder.view;
+        if ir.is(read.op, &tensor::ExtractSlice) {
+            seen = self.places.slice(seen, shaped::slices(ir, read.op));
+        }
+        self.places.are_disjoint(seen, written, across_trips)
+            || insertions_into(ir, read).into_iter().any(|insertion| {
+                let replaced = self.places.slice(holder.view, shaped::slices(ir, insertion));
+                self.places.contains(replaced, written) && (!across_trips || self.places.is_fixed(replaced))
+            })
+    }
+}
+
+/// If `read` is the destination of an insertion: the ops that replace parts of it, which it thus does not read.
+fn insertions_into(ir: &Ir, read: Read) -> Vec<Op> {
+    match ir.parent_block(read.op) {
+        _ if read.operand != 1 => Vec::new(),
+        Some(block) if ir.is(read.op, &tensor::ParallelInsertSlice) => {
+            ir.ops(block).filter(|&other| ir.operands(other).get(1) == ir.operands(read.op).get(1)).collect()
+        }
+        _ => ir.is(read.op, &tensor::InsertSlice).then_some(read.op).into_iter().collect(),
+    }
+}

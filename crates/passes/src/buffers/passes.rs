@@ -1,0 +1,152 @@
+//! The buffer transformations under their command-line names.
+
+use tilery_ir::{Diagnostic, Ir, Op};
+
+use super::{BoundaryLayout, BufferizeOptions};
+use crate::{Options, Pass, PassOption};
+
+/// A pass that cannot fail and has no options.
+macro_rules! simple {
+    ($name:literal, $function:ident, $about:literal) => {
+        Pass {
+            name: $name,
+            about: $about,
+            options: &[],
+            run: |ir, root, _| {
+                super::$function(ir, root);
+                Ok(())
+            },
+        }
+    };
+}
+
+pub(crate) static PASSES: &[Pass] = &[
+    Pass {
+        name: "one-shot-bufferize",
+        about: "Give every tensor a buffer, working in place wherever no live value is lost",
+        options: BUFFERIZE_OPTIONS,
+        run: run_bufferize,
+    },
+    Pass {
+        name: "buffer-deallocation-pipeline",
+        about: "Free each buffer after its last use",
+        options: &[DYNAMIC_OWNERSHIP],
+        run: run_deallocate,
+    },
+    Pass {
+        name: "ownership-based-buffer-deallocation",
+        about: "The same as buffer-deallocation-pipeline",
+        options: &[DYNAMIC_OWNERSHIP],
+        run: run_deallocate,
+    },
+    simple!("bufferization-lower-deallocations", lower_deallocations, "Turn bufferization.dealloc into memref.dealloc"),
+    Pass {
+        name: "convert-bufferization-to-memref",
+        about: "Turn bufferization.clone and bufferization.dealloc into memref ops",
+        options: &[],
+        run: |ir, root, _| {
+            super::lower_deallocations(ir, root);
+            super::lower_clones(ir, root)
+        },
+    },
+    Pass {
+        name: "expand-realloc",
+        about: "Turn memref.realloc into an allocation, a copy and a deallocation",
+        options: &[],
+        run: |ir, root, _| super::expand_reallocs(ir, root),
+    },
+    simple!("empty-tensor-to-alloc-tensor", empty_to_alloc_tensor, "Turn tensor.empty into bufferization.alloc_tensor"),
+    simple!(
+        "expand-strided-metadata",
+        expand_strided_metadata,
+        "Spell views out as a buffer, an offset, sizes and strides"
+    ),
+    simple!("check-tensor-shapes", check_tensor_shapes, "Assert that the dynamic sizes of tensors agree"),
+    simple!("insert-checks", insert_checks, "Assert that accesses are in bounds and divisors are not zero"),
+    simple!("plan-memory", plan_memory, "Pack the temporaries of each function into one allocation"),
+    Pass {
+        name: "lower-memref-ops",
+        about: "Replace the memref ops that stand for several simpler ones",
+        options: &[],
+        run: |ir, root, _| super::lower_memref_ops(ir, root),
+    },
+    Pass {
+        name: "flatten-buffers",
+        about: "Leave only memrefs of rank 1 that hold scalars and have the identity layout",
+        options: &[],
+        run: |ir, root, _| super::flatten(ir, root),
+    },
+];
+
+const DYNAMIC_OWNERSHIP: PassOption =
+    PassOption::flag("private-function-dynamic-ownership", "Accepted; a caller always owns what it is returned");
+
+const LAYOUTS: &[&str] = &["infer-layout-map", "identity-layout-map", "fully-dynamic-layout-map"];
+
+const BUFFERIZE_OPTIONS: &[PassOption] = &[
+    PassOption::flag("bufferize-function-boundaries", "Turn the arguments and results of functions into memrefs too"),
+    PassOption {
+        name: "function-boundary-type-conversion",
+        about: "The layouts in function signatures",
+        default: "infer-layout-map",
+        choices: LAYOUTS,
+    },
+    PassOption {
+        name: "unknown-type-conversion",
+        about: "The layout of a buffer of unknown origin",
+        default: "fully-dynamic-layout-map",
+        choices: LAYOUTS,
+    },
+    PassOption::flag("allow-unknown-ops", "Leave ops that cannot be bufferized on tensors"),
+    PassOption::flag("copy-before-write", "Never work in place"),
+    PassOption {
+        name: "dialect-filter",
+        about: "Bufferize only these dialects, separated by commas",
+        default: "",
+        choices: &[],
+    },
+    PassOption {
+        name: "buffer-alignment",
+        about: "The alignment of new buffers, in bytes",
+        default: "64",
+        choices: &[],
+    },
+    PassOption::flag(
+        "whole-program",
+        "Bufferize as `tilery run` does: inputs stay unchanged, and results are new buffers",
+    ),
+    PassOption::flag("allow-return-allocs-from-loops", "Accepted; every loop can be bufferized"),
+    PassOption { name: "analysis-heuristic", about: "Accepted; ops are taken in order", default: "", choices: &[] },
+    PassOption { name: "check-parallel-regions", about: "Accepted; they always are", default: "true", choices: &[] },
+];
+
+fn run_bufferize(ir: &mut Ir, root: Op, given: &Options) -> Result<(), Diagnostic> {
+    let alignment = given.number("buffer-alignment");
+    tilery_ir::ensure!(
+        ir,
+        root,
+        alignment >= 0 && alignment.count_ones() < 2,
+        "needs a buffer-alignment that is a power of two"
+    );
+    let options = BufferizeOptions {
+        function_boundaries: given.flag("bufferize-function-boundaries"),
+        boundary_layout: match given.text("function-boundary-type-conversion") {
+            "identity-layout-map" => BoundaryLayout::Identity,
+            "fully-dynamic-layout-map" => BoundaryLayout::FullyDynamic,
+            _ => BoundaryLayout::Inferred,
+        },
+        unknown_is_identity: given.text("unknown-type-conversion") == "identity-layout-map",
+        allow_unknown_ops: given.flag("allow-unknown-ops"),
+        copy_before_write: given.flag("copy-before-write"),
+        dialects: given.text("dialect-filter").split_terminator(',').map(str::to_owned).collect(),
+        alignment,
+        whole_program: false,
+    };
+    super::bufferize(ir, root, &if given.flag("whole-program") { BufferizeOptions::whole_program() } else { options })
+}
+
+fn run_deallocate(ir: &mut Ir, root: Op, _: &Options) -> Result<(), Diagnostic> {
+    super::lower_deallocations(ir, root);
+    super::deallocate(ir, root);
+    Ok(())
+}
