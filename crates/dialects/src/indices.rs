@@ -42,8 +42,17 @@ pub fn of_affine_op(ir: &Ir, op: Op, of_input: &mut dyn FnMut(Value) -> IndexExp
 
 /// The entries of a list such as `[%a, 3]`, where `values` fill the dynamic places of `entries`.
 pub fn of_mixed(ir: &Ir, entries: &[i64], values: &[Value]) -> Vec<IndexExpr> {
+    mixed_with(entries, values, |value| of(ir, value))
+}
+
+/// Like [`of_mixed`], but each entry is a constant or one of `values`.
+pub fn shallow_mixed(ir: &Ir, entries: &[i64], values: &[Value]) -> Vec<IndexExpr> {
+    mixed_with(entries, values, |value| shallow(ir, value))
+}
+
+fn mixed_with(entries: &[i64], values: &[Value], read: impl Fn(Value) -> IndexExpr) -> Vec<IndexExpr> {
     let mut values = values.iter();
-    let mut next = || of(ir, *values.next().expect("the verifier counted the dynamic entries"));
+    let mut next = || read(*values.next().expect("the verifier counted the dynamic entries"));
     entries.iter().map(|&entry| if entry == DYNAMIC { next() } else { entry.into() }).collect()
 }
 

@@ -8,13 +8,18 @@ mod slice;
 
 pub use reshape::{
     Groups, collapse, collapsed_type, expand, expand_as, expanded_type, groups, groups_attr, groups_between,
-    is_contiguous_collapse, output_shape,
+    is_contiguous_collapse, output_shape, with_sizes,
 };
 pub(crate) use reshape::{fold_reshape, verify_collapse, verify_expand};
 pub(crate) use sizes::fold_dim;
-pub use sizes::{SizeExpr, SizeVar, build_size, dim, is_size_of, size, sizes, trace_index, trace_size};
+pub use sizes::{
+    SizeExpr, SizeVar, as_dim, build_size, dim, is_size_of, shallow_size, size, sizes, trace_index, trace_size,
+};
 pub use slice::static_size;
-pub use slice::{Slice, is_whole, slice, slice_as, slice_lists, sliced_type, slices, with_slices};
+pub use slice::{
+    Slice, is_whole, shallow_slice_lists, shallow_slices, slice, slice_as, slice_lists, slice_with_shape, sliced_type,
+    slices, with_slices, written_lists,
+};
 pub(crate) use slice::{verify_lists, verify_slice};
 
 use tilery_ir::verify::Verified;

@@ -22,7 +22,7 @@ pub fn groups(ir: &Ir, op: impl Into<Op>) -> Groups {
 /// The sizes of the result of an `expand_shape`.
 pub fn output_shape(ir: &Ir, op: impl Into<Op>) -> Vec<IndexExpr> {
     let op = op.into();
-    let written = indices::of_mixed(ir, static_output_shape(ir, op), ir.operands_named(op, "output_shape"));
+    let written = indices::shallow_mixed(ir, static_output_shape(ir, op), ir.operands_named(op, "output_shape"));
     let typed = ir.type_of(ir.result(op)).shape();
     zip(written, typed).map(|(written, &typed)| if typed == DYNAMIC { written } else { typed.into() }).collect()
 }
@@ -106,7 +106,8 @@ pub fn expand_as(
     b.value(state.result(ty))
 }
 
-fn with_sizes(ty: Type, shape: &[i64]) -> Type {
+/// `ty` with another shape of the same rank, and the same layout.
+pub fn with_sizes(ty: Type, shape: &[i64]) -> Type {
     ty.layout().map_or(ty.with_shape(shape), |layout| ty.with_shape(shape).with_layout(layout.clone()))
 }
 

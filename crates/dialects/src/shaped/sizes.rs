@@ -2,9 +2,9 @@
 
 use tilery_ir::{Attr, Builder, Constraint, DYNAMIC, Folded, Formula, IndexExpr, Ir, Op, Traits, Value};
 
-use super::{groups, output_shape, slices};
+use super::{groups, output_shape, shallow_slices};
 use crate::interfaces::DestinationStyle;
-use crate::{arith, bufferization, indices, memref, tensor};
+use crate::{arith, bufferization, indices, memref, tensor, vector};
 
 /// The sizes of a ranked tensor, memref or vector. `dim` ops are built only for what no producer tells.
 pub fn sizes(b: &mut Builder<'_>, value: Value) -> Vec<IndexExpr> {
@@ -30,12 +30,17 @@ const MOST_STEPS: usize = 64;
 
 /// A size in terms of the earliest values that determine it. Builds nothing.
 pub fn trace_size(ir: &Ir, value: Value, d: usize) -> SizeExpr {
-    Tracer { ir, steps: MOST_STEPS }.size(value, d)
+    Tracer { ir, steps: MOST_STEPS, is_shallow: false }.size(value, d)
+}
+
+/// Like [`trace_size`], but stops at the index operands that it finds.
+pub fn shallow_size(ir: &Ir, value: Value, d: usize) -> SizeExpr {
+    Tracer { ir, steps: MOST_STEPS, is_shallow: true }.size(value, d)
 }
 
 /// An index with each `dim` op in it traced as by [`trace_size`].
 pub fn trace_index(ir: &Ir, index: &IndexExpr) -> SizeExpr {
-    Tracer { ir, steps: MOST_STEPS }.index(index)
+    Tracer { ir, steps: MOST_STEPS, is_shallow: false }.index(index)
 }
 
 /// Whether `index` provably is the size of `value` in dimension `d`.
@@ -59,7 +64,9 @@ pub fn dim(b: &mut Builder<'_>, value: Value, d: usize) -> Value {
 
 pub(crate) fn fold_dim(ir: &Ir, op: Op) -> Option<Folded> {
     let (source, d) = as_dim(ir, op)?;
-    let size = trace_size(ir, source, d);
+    let size = Some(trace_size(ir, source, d))
+        .filter(|size| size.as_constant().is_some())
+        .unwrap_or_else(|| shallow_size(ir, source, d));
     match (size.as_constant(), size.as_var()) {
         (Some(size), _) => Some(Attr::index(size).into()),
         (_, Some(SizeVar::Index(value))) => Some(value.into()),
@@ -68,7 +75,7 @@ pub(crate) fn fold_dim(ir: &Ir, op: Op) -> Option<Folded> {
 }
 
 /// What a `dim` op measures, if its index is a constant within the rank.
-fn as_dim(ir: &Ir, op: Op) -> Option<(Value, usize)> {
+pub fn as_dim(ir: &Ir, op: Op) -> Option<(Value, usize)> {
     let &[source, index] = ir.operands(op) else { return None };
     let d = usize::try_from(ir.constant_int(index)?).ok()?;
     ((ir.is(op, &tensor::Dim) || ir.is(op, &memref::Dim)) && d < ir.type_of(source).rank()).then_some((source, d))
@@ -77,11 +84,16 @@ fn as_dim(ir: &Ir, op: Op) -> Option<(Value, usize)> {
 struct Tracer<'ir> {
     ir: &'ir Ir,
     steps: usize,
+    is_shallow: bool,
 }
 
 impl Tracer<'_> {
     fn index(&mut self, index: &IndexExpr) -> SizeExpr {
-        index.substitute(&mut |value| match self.ir.defining_op(value).and_then(|op| as_dim(self.ir, op)) {
+        if self.is_shallow {
+            return index.substitute(&mut |value| SizeExpr::var(SizeVar::Index(value)));
+        }
+        let composed = index.substitute(&mut |value| indices::of(self.ir, value));
+        composed.substitute(&mut |value| match self.ir.defining_op(value).and_then(|op| as_dim(self.ir, op)) {
             Some((source, d)) if self.steps > 0 => self.size(source, d),
             _ => SizeExpr::var(SizeVar::Index(value)),
         })
@@ -119,15 +131,15 @@ impl Tracer<'_> {
             return Some(self.size(source?, transpose.order(ir)[d]));
         }
         let size = if is_any(&[&tensor::ExtractSlice, &memref::SubView]) {
-            slices(ir, op).into_iter().filter(|slice| !slice.is_dropped).nth(d)?.size
+            shallow_slices(ir, op).into_iter().filter(|slice| !slice.is_dropped).nth(d)?.size
         } else if is_any(&[&tensor::ExpandShape, &memref::ExpandShape]) {
             output_shape(ir, op).swap_remove(d)
         } else if let Some(cast) = ir.get::<memref::ReinterpretCast>(op) {
-            indices::of_mixed(ir, cast.static_sizes(ir).ints(), cast.sizes(ir)).swap_remove(d)
+            indices::shallow_mixed(ir, cast.static_sizes(ir).ints(), cast.sizes(ir)).swap_remove(d)
         } else if is_any(&[&tensor::Empty, &tensor::Generate, &tensor::Splat, &bufferization::AllocTensor])
             || is_any(&[&memref::Alloc, &memref::Alloca, &memref::View, &memref::Realloc])
         {
-            indices::of_mixed(ir, ir.type_of(value).shape(), ir.operands_named(op, "sizes")).swap_remove(d)
+            indices::shallow_mixed(ir, ir.type_of(value).shape(), ir.operands_named(op, "sizes")).swap_remove(d)
         } else {
             return None;
         };
@@ -158,7 +170,8 @@ fn same_shaped_operand(ir: &Ir, op: Op, value: Value) -> Option<Value> {
         return alloc.copy(ir);
     }
     let tied = match def.results.first()?.constraint {
-        Constraint::SameAs(name @ ("dest" | "memref" | "base")) | Constraint::EachAs(name @ "outputs") => name,
+        _ if def == &vector::TransferWrite || def == &vector::Scatter => "base",
+        Constraint::SameAs(name @ ("dest" | "memref")) | Constraint::EachAs(name @ "outputs") => name,
         _ => return None,
     };
     ir.operands_named(op, tied).get(position).copied()

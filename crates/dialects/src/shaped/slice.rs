@@ -60,6 +60,21 @@ const LISTS: [(&str, &str); 3] =
 /// One slice for each dimension of the larger value of a slicing op.
 pub fn slices(ir: &Ir, op: impl Into<Op>) -> Vec<Slice> {
     let op = op.into();
+    read_slices(ir, op, slice_lists(ir, op))
+}
+
+/// Like [`slices`], but each part is a constant or an operand, so that building it again takes no new op.
+pub fn shallow_slices(ir: &Ir, op: impl Into<Op>) -> Vec<Slice> {
+    let op = op.into();
+    read_slices(ir, op, shallow_slice_lists(ir, op))
+}
+
+pub fn shallow_slice_lists(ir: &Ir, op: Op) -> [Vec<IndexExpr>; 3] {
+    let entries = static_lists(ir, op);
+    std::array::from_fn(|list| indices::shallow_mixed(ir, entries[list], ir.operands_named(op, LISTS[list].0)))
+}
+
+fn read_slices(ir: &Ir, op: Op, [starts, sizes, steps]: [Vec<IndexExpr>; 3]) -> Vec<Slice> {
     let (mut larger, mut smaller) = sides(ir, op);
     if larger.is_tensor() != smaller.is_tensor() {
         // Bufferization reads ops of which only one side has become a memref.
@@ -67,7 +82,6 @@ pub fn slices(ir: &Ir, op: impl Into<Op>) -> Vec<Slice> {
     }
     let full = full_type(larger, static_lists(ir, op));
     let dropped = dropped_dims(full, smaller).expect("the verifier matched the two types");
-    let [starts, sizes, steps] = slice_lists(ir, op);
     let slice = |((start, size), (step, is_dropped))| Slice { start, size, step, is_dropped };
     zip(zip(starts, sizes), zip(steps, dropped)).map(slice).collect()
 }
@@ -101,7 +115,8 @@ pub fn slice_as(b: &mut Builder<'_>, source: Value, slices: &[Slice], ty: Type) 
     cast(b, sliced, ty)
 }
 
-fn slice_with_shape(b: &mut Builder<'_>, source: Value, slices: &[Slice], shape: &[i64]) -> Value {
+/// Like [`slice`], for a result with this shape.
+pub fn slice_with_shape(b: &mut Builder<'_>, source: Value, slices: &[Slice], shape: &[i64]) -> Value {
     let larger = b.type_of(source);
     let def = if larger.is_tensor() { &tensor::ExtractSlice } else { &memref::SubView };
     let state = with_slices(b, OpState::new(def).group(&[source]), larger, slices, shape);
@@ -134,7 +149,7 @@ pub fn static_size(size: &IndexExpr) -> i64 {
 }
 
 /// The static lists for `slices`. An offset that the verifier would refuse stays a value, as the op may never run.
-fn written_lists(larger: Type, slices: &[Slice], shape: &[i64]) -> [Shape; 3] {
+pub fn written_lists(larger: Type, slices: &[Slice], shape: &[i64]) -> [Shape; 3] {
     let (mut lists, mut shape): ([Shape; 3], _) = (Default::default(), shape.iter());
     for (slice, &extent) in zip(slices, larger.shape()) {
         let size = if slice.is_dropped { 1 } else { *shape.next().expect("a size for each slice that is kept") };

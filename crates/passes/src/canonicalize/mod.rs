@@ -3,7 +3,9 @@
 mod arith;
 mod control;
 
+mod bufferization;
 mod memref;
+mod shaped;
 mod tensor;
 
 mod linalg;
@@ -38,6 +40,8 @@ pub fn add_patterns(patterns: &mut Patterns<'_>) {
     arith::add_patterns(patterns);
     control::add_patterns(patterns);
 
+    bufferization::add_patterns(patterns);
+    shaped::add_patterns(patterns);
     memref::add_patterns(patterns);
     tensor::add_patterns(patterns);
 
