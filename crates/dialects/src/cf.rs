@@ -78,6 +78,21 @@ pub fn target(ir: &Ir, branch: Op, index: usize) -> Target<'_> {
     (ir.successors(branch)[index], &ir.operands(branch)[ir.successor_operands(branch, index)])
 }
 
+/// Changes successor number `index` of a branch, and its operands.
+pub fn set_target(ir: &mut Ir, branch: Op, index: usize, (block, values): Target<'_>) {
+    let (groups, old) = (ir.def(branch).operands, ir.successor_operands(branch, index));
+    let group = (index + 1).min(groups.len() - 1);
+    let range = ir.operand_range(branch, group);
+    let operands =
+        [&ir.operands(branch)[range.start..old.start], values, &ir.operands(branch)[old.end..range.end]].concat();
+    ir.set_operands_named(branch, groups[group].name, &operands);
+    ir.set_successor(branch, index, block);
+    if let Some(mut sizes) = ir.attr(branch, "case_operand_segments").and_then(Attr::to_ints).filter(|_| index > 0) {
+        sizes[index - 1] = values.len() as i64;
+        ir.set_attr(branch, "case_operand_segments", Attr::DenseArray(Type::I32, sizes.into()));
+    }
+}
+
 impl Switch {
     pub fn build(b: &mut Builder<'_>, flag: Value, default: Target<'_>, cases: &[(u128, Target<'_>)]) -> Switch {
         let operands: Vec<Value> = cases.iter().flat_map(|(_, target)| target.1).copied().collect();

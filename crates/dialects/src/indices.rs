@@ -90,8 +90,14 @@ pub fn build(b: &mut Builder<'_>, formula: &IndexExpr) -> Value {
     }
 }
 
-/// Inputs become symbols where they can, as only those may be multiplied with each other.
 fn build_map(b: &mut Builder<'_>, def: &'static OpDef, results: &[IndexExpr]) -> Value {
+    let (map, inputs) = to_map(b, results);
+    b.value(OpState::new(def).group(&inputs).attr("map", Attr::Map(map)))
+}
+
+/// A map with these results, and its operands. They become symbols where they can, as only those may
+/// be multiplied with each other.
+pub fn to_map(b: &mut Builder<'_>, results: &[IndexExpr]) -> (AffineMap, Vec<Value>) {
     let mut inputs = Vec::new();
     let mut symbol = |term: &Term<Value>| {
         let value = build(b, &IndexExpr::of_term(term.clone(), 1));
@@ -101,8 +107,7 @@ fn build_map(b: &mut Builder<'_>, def: &'static OpDef, results: &[IndexExpr]) ->
         }))
     };
     let results: Vec<AffineExpr> = results.iter().map(|result| AffineExpr::from_formula(result, &mut symbol)).collect();
-    let (map, inputs) = assign_roles(b, AffineMap::new(0, inputs.len(), results), &inputs);
-    b.value(OpState::new(def).group(&inputs).attr("map", Attr::Map(map)))
+    assign_roles(b, AffineMap::new(0, inputs.len(), results), &inputs)
 }
 
 /// Turns those symbols of a map into dimensions that depend on an affine loop, as MLIR demands,

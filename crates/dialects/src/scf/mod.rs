@@ -9,7 +9,7 @@ use tilery_ir::{Block, Builder, Ir, Region, Registry, Type, Value, ops};
 pub(crate) use branches::{ARROW_RESULTS, verify_branches};
 pub use branches::{ExecuteRegion, If, IndexSwitch};
 pub use loops::{Condition, For, While, trip_count};
-pub use parallel::{Forall, InParallel, Parallel, Reduce, ReduceReturn};
+pub use parallel::{Forall, InParallel, LISTS as FORALL_LISTS, Parallel, Reduce, ReduceReturn};
 
 ops! {
     /// Passes values from a region to its op.

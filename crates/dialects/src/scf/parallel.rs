@@ -74,7 +74,7 @@ ops! {
 }
 
 /// The operand group and the attribute of the lower bounds, the upper bounds and the steps.
-const LISTS: [(&str, &str); 3] = [
+pub const LISTS: [(&str, &str); 3] = [
     ("dynamic_lower_bound", "staticLowerBound"),
     ("dynamic_upper_bound", "staticUpperBound"),
     ("dynamic_step", "staticStep"),

@@ -1,7 +1,10 @@
 //! Rewrites that are always worth making, one file for each dialect.
 
+mod affine;
 mod arith;
+mod blocks;
 mod control;
+mod loops;
 
 mod bufferization;
 mod memref;
@@ -15,12 +18,20 @@ use std::sync::LazyLock;
 
 use tilery_ir::{Ir, Op, Patterns};
 
-use crate::Pass;
+use crate::{Pass, PassOption};
+
+const IGNORED: &str = "Accepted for MLIR's sake; the pass always runs until nothing changes";
 
 pub(crate) static PASSES: &[Pass] = &[Pass {
     name: "canonicalize",
     about: "Fold constants, drop dead code and bring ops into their simplest form",
-    options: &[],
+    options: &[
+        PassOption { name: "top-down", about: IGNORED, default: "true", choices: &[] },
+        PassOption { name: "region-simplify", about: IGNORED, default: "normal", choices: &[] },
+        PassOption { name: "max-iterations", about: IGNORED, default: "10", choices: &[] },
+        PassOption { name: "max-num-rewrites", about: IGNORED, default: "-1", choices: &[] },
+        PassOption::flag("test-convergence", IGNORED),
+    ],
     run: |ir, root, _| {
         canonicalize(ir, root);
         Ok(())
@@ -34,11 +45,16 @@ pub fn canonicalize(ir: &mut Ir, root: Op) {
         patterns
     });
     PATTERNS.apply(ir, root);
+    while blocks::simplify_blocks(ir, root) {
+        PATTERNS.apply(ir, root);
+    }
 }
 
 pub fn add_patterns(patterns: &mut Patterns<'_>) {
     arith::add_patterns(patterns);
+    affine::add_patterns(patterns);
     control::add_patterns(patterns);
+    loops::add_patterns(patterns);
 
     bufferization::add_patterns(patterns);
     shaped::add_patterns(patterns);

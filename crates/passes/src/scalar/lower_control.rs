@@ -56,7 +56,7 @@ pub fn replace_by_block(ir: &mut Ir, op: Op, block: Block, arguments: &[Value]) 
     ir.replace_op(op, &results);
 }
 
-pub(crate) fn inline_single_block(ir: &mut Ir, op: scf::ExecuteRegion) -> bool {
+fn inline_single_block(ir: &mut Ir, op: scf::ExecuteRegion) -> bool {
     let block = ir.body(op);
     let is_plain = ir.blocks(op.region(ir)).len() == 1 && ir.is(ir.terminator(block), &scf::Yield);
     if is_plain {
@@ -83,7 +83,7 @@ fn nest(
     scf::For::build(b, lower, upper, step, carried, inner).results(b).to_vec()
 }
 
-pub(super) fn forall_bounds(b: &mut Builder<'_>, op: scf::Forall) -> Result<[Vec<Value>; 3], Diagnostic> {
+fn forall_bounds(b: &mut Builder<'_>, op: scf::Forall) -> Result<[Vec<Value>; 3], Diagnostic> {
     if !op.outputs(b).is_empty() {
         return Err(b.error(op, "has tensors as outputs; bufferize it first"));
     }
@@ -120,7 +120,7 @@ pub(super) fn forall_to_parallel(b: &mut Builder<'_>, op: scf::Forall) -> Result
     Ok(())
 }
 
-pub(super) fn parallel_to_for(b: &mut Builder<'_>, op: scf::Parallel) {
+pub(crate) fn parallel_to_for(b: &mut Builder<'_>, op: scf::Parallel) {
     let [lower, upper, steps, inits] = [0, 1, 2, 3].map(|group| b.operand_group(op.op, group).to_vec());
     let (block, reduce) = (b.body(op), op.reduce(b));
     let results = nest(b, [&lower, &upper, &steps], &[], &inits, &mut |b, indices, totals| {

@@ -14,6 +14,9 @@ mod to_branches;
 
 use tilery_ir::{Builder, Diagnostic, Ir, Op, OpHandle};
 
+pub(crate) use lower_control::parallel_to_for;
+pub(crate) use to_branches::flatten;
+
 pub use complex::{expand_complex_ops, split_complex};
 pub use cse::{are_equivalent, cse, erase_dead_ops};
 pub use expand::{expand_arith, index_to_arith};
