@@ -167,6 +167,8 @@ bitflags::bitflags! {
         const UNREGISTERED = 1 << 11;
         /// Contributes to the results of an op around it, so it is never dead by itself.
         const PART_OF_PARENT = 1 << 20;
+        /// All operand groups have one size, so the generic form does not spell the sizes.
+        const EVEN_GROUPS = 1 << 21;
     }
 }
 

@@ -104,7 +104,9 @@ impl<'s> Parser<'s> {
         for (operand, ty) in operands.into_iter().zip(inputs) {
             state.operands.push(self.resolve(operand, ty)?);
         }
-        if def.has_segments() {
+        if def.has(crate::Traits::EVEN_GROUPS) {
+            state.segments = def.operands.iter().map(|_| (state.operands.len() / def.operands.len()) as u32).collect();
+        } else if def.has_segments() {
             let sizes = SEGMENT_NAMES.into_iter().find_map(|name| state.attrs.remove(name)?.to_ints());
             state.segments = sizes.into_iter().flatten().map(|size| size as u32).collect();
         }

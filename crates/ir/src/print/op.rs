@@ -47,6 +47,13 @@ impl<'ir> Printer<'ir> {
         self.no_space();
     }
 
+    /// Writes lines that lie one level deeper than the op.
+    pub fn indented(&mut self, write: impl FnOnce(&mut Self)) {
+        self.indent += 1;
+        write(self);
+        self.indent -= 1;
+    }
+
     pub fn each<T>(&mut self, items: impl IntoIterator<Item = T>, mut write: impl FnMut(&mut Self, T)) {
         for (index, item) in items.into_iter().enumerate() {
             if index > 0 {
@@ -257,7 +264,8 @@ impl<'ir> Printer<'ir> {
         let sizes = Attr::DenseArray(Type::I32, ir.segments(op).iter().map(|&size| size.into()).collect());
         let (mut properties, others): (Vec<_>, Vec<_>) =
             ir.attrs(op).iter().partition(|(name, _)| def.declares_attr(name) || *name == FOREIGN_PROPERTIES);
-        properties.extend(def.has_segments().then_some(("operandSegmentSizes", &sizes)));
+        let spells_sizes = def.has_segments() && !def.has(crate::Traits::EVEN_GROUPS);
+        properties.extend(spells_sizes.then_some(("operandSegmentSizes", &sizes)));
         properties.sort_by_key(|property| property.0);
         if !properties.is_empty() {
             self.text(" <");
