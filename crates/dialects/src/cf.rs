@@ -156,7 +156,7 @@ pub(crate) fn verify_switch(ir: &Ir, op: Op) -> Verified {
     Ok(())
 }
 
-const CASES: Directive = Directive {
+pub(crate) const CASES: Directive = Directive {
     name: "cases",
     parse: parse_cases,
     print: print_cases,
@@ -207,19 +207,24 @@ fn print_cases(p: &mut Printer<'_>, op: Op) {
     p.newline(1);
     p.text("default: ");
     p.successor(block, operands);
-    print_case_list(p, op, ",");
+    print_case_list(p, op, false);
 }
 
-pub(crate) fn print_case_list(p: &mut Printer<'_>, op: Op, before_first: &str) {
+/// `llvm.switch` has no default in its list, and spells its cases as signed numbers.
+pub(crate) fn print_case_list(p: &mut Printer<'_>, op: Op, is_llvm: bool) {
+    let width = p.ir.type_of(Switch { op }.flag(p.ir)).bits().unwrap_or(64);
     let cases = Switch { op }.cases(p.ir);
     for (index, case) in cases.iter().enumerate() {
         let (block, operands) = target(p.ir, op, index + 1);
-        p.text(if index == 0 { before_first } else { "," });
+        p.text(if index == 0 && is_llvm { "" } else { "," });
         p.newline(1);
-        write!(p, "{case}: ");
+        match is_llvm {
+            true => write!(p, "{}: ", tilery_ir::attr::sign_extend(*case as i128, width)),
+            false => write!(p, "{case}: "),
+        }
         p.successor(block, operands);
     }
-    if !cases.is_empty() {
+    if is_llvm || !cases.is_empty() {
         p.newline(0);
     }
 }

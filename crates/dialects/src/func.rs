@@ -131,6 +131,9 @@ fn parse_func(p: &mut OpParser<'_, '_>) -> Parsed<()> {
     let name = p.symbol_name()?;
     p.set_attr("sym_name", Attr::string(&name));
     let signature = parse_signature(p)?;
+    if signature.is_variadic {
+        return Err(p.op_error("takes a fixed number of arguments"));
+    }
     p.set_attr("function_type", Attr::Type(Type::function(&signature.inputs[..], &signature.results[..])));
     p.attrs_with_keyword()?;
     parse_body(p, &signature.arguments)
@@ -142,6 +145,8 @@ pub struct Signature {
     pub arguments: Vec<Argument>,
     pub inputs: Vec<Type>,
     pub results: Vec<Type>,
+    /// Whether the parameters end in `...`.
+    pub is_variadic: bool,
 }
 
 /// Reads `(%a: t {..}) -> (u {..})`, and sets `arg_attrs` and `res_attrs`.
@@ -153,14 +158,19 @@ pub fn parse_signature(p: &mut OpParser<'_, '_>) -> Parsed<Signature> {
     let mut arguments = Vec::new();
     p.expect("(")?;
     let are_named = p.peek_value();
-    let inputs = p.list_until(")", |p| {
+    let mut inputs = p.list_until(")", |p| {
+        if p.eat("...") {
+            return Ok(None);
+        }
         if !are_named {
-            return unnamed(p);
+            return unnamed(p).map(Some);
         }
         let (argument, attrs) = p.argument()?;
         arguments.push(argument);
-        Ok((argument.ty, attrs))
+        Ok(Some((argument.ty, attrs)))
     })?;
+    let is_variadic = inputs.pop_if(|last| last.is_none()).is_some();
+    let inputs = inputs.into_iter().collect::<Option<_>>().ok_or_else(|| p.op_error("has parameters after '...'"))?;
     let results = match p.eat("->") {
         true if p.eat("(") => p.list_until(")", unnamed)?,
         true => vec![(p.ty()?, Attrs::default())],
@@ -173,7 +183,7 @@ pub fn parse_signature(p: &mut OpParser<'_, '_>) -> Parsed<Signature> {
         }
         types
     });
-    Ok(Signature { arguments, inputs, results })
+    Ok(Signature { arguments, inputs, results, is_variadic })
 }
 
 /// Reads a function's body, if it has one.
@@ -192,12 +202,12 @@ fn print_func(p: &mut Printer<'_>, func: Func) {
         p.space().text(visibility.str());
     }
     p.space().symbol(func.name(ir));
-    print_signature(p, func.op, func.inputs(ir), func.result_types(ir));
+    print_signature(p, func.op, func.inputs(ir), false, func.result_types(ir));
     p.attrs_with_keyword(func, &["sym_name", "function_type", "sym_visibility", "arg_attrs", "res_attrs"]);
     print_body(p, func.op);
 }
 
-pub fn print_signature(p: &mut Printer<'_>, op: Op, inputs: &[Type], results: &[Type]) {
+pub fn print_signature(p: &mut Printer<'_>, op: Op, inputs: &[Type], is_variadic: bool, results: &[Type]) {
     let ir = p.ir;
     let attrs_of = |name, index: usize| ir.attr(op, name)?.items().get(index)?.as_dict().filter(|a| !a.is_empty());
     let entries = |p: &mut Printer<'_>, name, types: &[Type], block: Option<Block>| {
@@ -211,6 +221,9 @@ pub fn print_signature(p: &mut Printer<'_>, op: Op, inputs: &[Type], results: &[
                 p.space().dictionary(attrs.iter());
             }
         });
+        if is_variadic && name == "arg_attrs" {
+            p.text(if types.is_empty() { "..." } else { ", ..." });
+        }
         p.text(")");
     };
     entries(p, "arg_attrs", inputs, ir.entry(ir.regions(op)[0]));

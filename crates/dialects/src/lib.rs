@@ -9,12 +9,14 @@ pub mod func;
 pub mod index;
 pub mod indices;
 pub mod interfaces;
+pub mod llvm;
 pub mod math;
 pub mod ml_program;
 pub mod regions;
 pub mod rt;
 pub mod scalar;
 pub mod scf;
+pub mod spellings;
 pub mod ub;
 
 pub mod bufferization;
@@ -41,6 +43,7 @@ pub fn new_registry() -> Registry {
     }
     registry.add_enums(&[&index::PREDICATE]);
     scf::register(&mut registry);
+    llvm::register(&mut registry);
     arith::register(&mut registry);
     affine::register(&mut registry);
 
@@ -50,6 +53,7 @@ pub fn new_registry() -> Registry {
 
     linalg::register(&mut registry);
     vector::register(&mut registry);
+    spellings::register(&mut registry);
     registry
 }
 

@@ -13,7 +13,13 @@ use crate::{Attr, Diagnostic, Loc, Source, Type};
 #[derive(Clone)]
 pub struct Elements {
     ty: Type,
-    data: Arc<Data>,
+    stored: Arc<Stored>,
+}
+
+struct Stored {
+    data: Data,
+    /// If the data was written as `sparse<..>`: for which type, and the text to write it with again.
+    sparse: Option<(Type, Box<str>)>,
 }
 
 pub enum Data {
@@ -55,7 +61,21 @@ impl Elements {
             bytes.truncate(size);
             bytes.shrink_to_fit();
         }
-        Elements { ty, data: Arc::new(if is_splat { Data::Splat(bytes) } else { Data::Dense(bytes) }) }
+        Elements::new(ty, if is_splat { Data::Splat(bytes) } else { Data::Dense(bytes) })
+    }
+
+    fn new(ty: Type, data: Data) -> Elements {
+        Elements { ty, stored: Arc::new(Stored { data, sparse: None }) }
+    }
+
+    pub(crate) fn from_sparse(ty: Type, bytes: Vec<u8>, text: &str) -> Elements {
+        let mut elements = Elements::from_bytes(ty, bytes);
+        Arc::get_mut(&mut elements.stored).expect("new elements are not shared").sparse = Some((ty, text.into()));
+        elements
+    }
+
+    pub(crate) fn sparse_text(&self) -> Option<&str> {
+        self.stored.sparse.as_ref().filter(|(ty, _)| *ty == self.ty).map(|(_, text)| &**text)
     }
 
     /// Takes a bit pattern for each element, or two if the elements are complex.
@@ -73,7 +93,7 @@ impl Elements {
     }
 
     pub(crate) fn from_resource(ty: Type, resource: Arc<Resource>) -> Elements {
-        Elements { ty, data: Arc::new(Data::Resource(resource)) }
+        Elements::new(ty, Data::Resource(resource))
     }
 
     pub fn ty(&self) -> Type {
@@ -81,12 +101,12 @@ impl Elements {
     }
 
     pub fn data(&self) -> &Data {
-        &self.data
+        &self.stored.data
     }
 
     /// The same data under a type with as many elements of the same size, or any number for a splat.
     pub fn with_type(&self, ty: Type) -> Elements {
-        Elements { ty, data: self.data.clone() }
+        Elements { ty, stored: self.stored.clone() }
     }
 
     /// The number of elements, or `usize::MAX` for a splat too large to count.
@@ -99,7 +119,7 @@ impl Elements {
     }
 
     pub fn is_splat(&self) -> bool {
-        matches!(*self.data, Data::Splat(_))
+        matches!(self.data(), Data::Splat(_))
     }
 
     pub fn splat_value(&self) -> Option<Attr> {
@@ -115,7 +135,7 @@ impl Elements {
     /// The bit pattern of a scalar, where a complex element counts as two; `None` in a resource.
     pub fn scalar_bits(&self, index: usize) -> Option<u128> {
         let size = scalar_size(self.ty);
-        let bytes = match &*self.data {
+        let bytes = match self.data() {
             Data::Splat(bytes) => &bytes[index % (bytes.len() / size) * size..][..size],
             Data::Dense(bytes) => bytes.get(index * size..(index + 1) * size)?,
             Data::Resource(_) => return None,
@@ -128,7 +148,7 @@ impl Elements {
     /// Writes the bytes that start at element `first` into `out`, which holds whole elements.
     pub fn read_into(&self, first: usize, out: &mut [u8]) -> Result<(), Diagnostic> {
         let start = first * element_size(self.ty);
-        match &*self.data {
+        match self.data() {
             Data::Splat(one) => out.chunks_exact_mut(one.len()).for_each(|o| o.copy_from_slice(one)),
             Data::Dense(bytes) => out.copy_from_slice(&bytes[start..][..out.len()]),
             Data::Resource(resource) => {
@@ -147,7 +167,7 @@ impl Elements {
 
     /// The bytes of all elements. A splat is written out, so check its size first.
     pub fn to_bytes(&self) -> Result<Cow<'_, [u8]>, Diagnostic> {
-        if let Data::Dense(bytes) = &*self.data {
+        if let Data::Dense(bytes) = self.data() {
             return Ok(Cow::Borrowed(bytes));
         }
         let mut bytes = vec![0; self.len() * element_size(self.ty)];
@@ -173,7 +193,7 @@ pub(crate) fn scalar_size(ty: Type) -> usize {
 impl PartialEq for Elements {
     fn eq(&self, other: &Self) -> bool {
         self.ty == other.ty
-            && match (&*self.data, &*other.data) {
+            && match (self.data(), other.data()) {
                 (Data::Splat(a), Data::Splat(b)) | (Data::Dense(a), Data::Dense(b)) => a == b,
                 (Data::Resource(a), Data::Resource(b)) => Arc::ptr_eq(a, b),
                 _ => false,
@@ -186,7 +206,7 @@ impl Eq for Elements {}
 impl Hash for Elements {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.ty.hash(state);
-        match &*self.data {
+        match self.data() {
             Data::Splat(bytes) | Data::Dense(bytes) => bytes[..bytes.len().min(256)].hash(state),
             Data::Resource(resource) => resource.name.hash(state),
         }

@@ -9,20 +9,27 @@ use crate::{Attr, Constraint, Effect, EnumDef, OpDef, OpState, Traits, Type, int
 
 pub struct Registry {
     ops: FxHashMap<&'static str, &'static OpDef>,
+    old_ops: FxHashMap<&'static str, &'static OpDef>,
     enums: FxHashMap<&'static str, &'static EnumDef>,
     dialects: Vec<&'static str>,
     /// The op that holds a file's top-level ops.
     pub(crate) module: &'static OpDef,
     /// Makes the op that produces a folded constant, given the op that was folded.
     pub(crate) materialize: Materialize,
+    /// Gives the one spelling of a dialect's type, as types are compared by their text.
+    pub(crate) normalize_type: fn(&str) -> Option<String>,
 }
 
 pub type Materialize = fn(Attr, Type, &'static OpDef) -> Option<OpState>;
 
+/// The interface of an op that only earlier versions of MLIR wrote. The function replaces the op, which
+/// has been verified, by today's.
+pub struct Upgrade(pub fn(&mut crate::Builder<'_>, crate::Op) -> crate::verify::Verified);
+
 impl Registry {
     pub fn new(module: &'static OpDef, materialize: Materialize) -> Self {
-        let (ops, enums) = Default::default();
-        Self { ops, enums, dialects: Vec::new(), module, materialize }
+        let (ops, old_ops, enums) = Default::default();
+        Self { ops, old_ops, enums, dialects: Vec::new(), module, materialize, normalize_type: |_| None }
     }
 
     pub fn add_ops(&mut self, ops: &[&'static OpDef]) {
@@ -37,6 +44,20 @@ impl Registry {
         if !self.dialects.contains(&def.dialect()) {
             self.dialects.push(def.dialect());
         }
+    }
+
+    /// Adds ops that have an [`Upgrade`]. One that shares its name with a current op is tried where
+    /// that op's custom form does not fit.
+    pub fn add_old_ops(&mut self, ops: &[&'static OpDef]) {
+        self.old_ops.extend(ops.iter().map(|&def| (def.name, def)));
+    }
+
+    pub fn old_op(&self, name: &str) -> Option<&'static OpDef> {
+        self.old_ops.get(name).copied()
+    }
+
+    pub fn spell_types_with(&mut self, normalize: fn(&str) -> Option<String>) {
+        self.normalize_type = normalize;
     }
 
     pub fn add_enums(&mut self, enums: &[&'static EnumDef]) {

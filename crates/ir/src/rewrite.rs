@@ -176,13 +176,16 @@ impl Driver {
     }
 
     fn merge_constant(&mut self, ir: &mut Ir, op: Op) -> bool {
-        let Some(value) = ir.attr(op, "value") else { return false };
         let is_home =
             |outer: Op| outer == self.root || ir.def(outer).traits.intersects(Traits::ISOLATED | Traits::UNREGISTERED);
         let outermost = ir.ancestors(op).find(|&inner| ir.parent_op(inner).is_none_or(is_home));
         let region = outermost.and_then(|op| ir.parent_region(ir.parent_block(op)?));
         let Some(home) = region.and_then(|region| ir.entry(region)) else { return false };
-        let key = (home, ir.def(op), value.clone(), ir.type_of(ir.result(op)));
+        let key_of = |op: Op| {
+            let value = ir.attr(op, "value").or(ir.attrs(op).iter().next().map(|(_, attr)| attr));
+            (home, ir.def(op), value.cloned().unwrap_or(Attr::Unit), ir.type_of(ir.result(op)))
+        };
+        let key = key_of(op);
         match self.constants.get(&key) {
             Some(&first) if first == op => false,
             Some(&first) if ir.parent_block(first) == Some(home) => {
@@ -191,11 +194,7 @@ impl Driver {
             }
             _ => {
                 let is_settled = |other: Op| {
-                    let value = ir.attr(other, "value").filter(|_| ir.def(other).has(Traits::CONSTANT));
-                    value.is_some_and(|value| {
-                        let key = (home, ir.def(other), value.clone(), ir.type_of(ir.result(other)));
-                        self.constants.get(&key) == Some(&other)
-                    })
+                    ir.def(other).has(Traits::CONSTANT) && self.constants.get(&key_of(other)) == Some(&other)
                 };
                 if ir.parent_block(op) != Some(home) || !ir.previous_op(op).is_none_or(is_settled) {
                     ir.move_op(op, Position::start(ir, home));

@@ -155,6 +155,7 @@ fn verify_vector(ir: &Ir, op: Op) -> Verified {
     let vector = ir.type_of(*ir.results(op).first().unwrap_or(&ir.operands(op)[0]));
     let memref = ir.type_of(ir.operands_named(op, "memref")[0]);
     ensure!(ir, op, vector.element() == memref.element(), "needs {vector} and {memref} to have the same elements");
+    ensure!(ir, op, vector.rank() > 0, "needs a vector with a dimension");
     verify_accesses(ir, op)
 }
 

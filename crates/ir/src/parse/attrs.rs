@@ -43,7 +43,7 @@ impl<'s> Parser<'s> {
             "dense_resource" => self.resource_elements(loc),
             "loc" => Ok(Attr::Opaque(format!("loc{}", self.balanced()?).into(), None)),
             "distinct" => Ok(Attr::Opaque(format!("distinct{}{}", self.balanced()?, self.balanced()?).into(), None)),
-            "sparse" => Ok(Attr::Opaque(format!("sparse{}", self.balanced()?).into(), Some(self.colon_type()?))),
+            "sparse" => self.sparse_elements(loc),
             _ => {
                 self.rewind(loc);
                 Err(self.expected("an attribute"))

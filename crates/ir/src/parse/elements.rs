@@ -51,6 +51,52 @@ impl Parser<'_> {
         Ok(Elements::from_bytes(ty, bytes))
     }
 
+    /// Reads what follows `sparse`: the indices of some elements and their values. All others are zero.
+    pub(super) fn sparse_elements(&mut self, loc: Loc) -> Parsed<Attr> {
+        /// A larger constant is only carried along as text, as its elements are stored in full.
+        const MOST_BYTES: usize = 1 << 28;
+        let start = self.loc();
+        let (literal, ty, end) = (self.balanced()?, self.elements_type()?, self.loc());
+        let sizes = ty.element().byte_size().zip(ty.element_count());
+        let Some((size, count)) =
+            sizes.filter(|&(size, count)| count.saturating_mul(size) <= MOST_BYTES && !ty.element().is_vector())
+        else {
+            return Ok(Attr::Opaque(format!("sparse{literal}").into(), Some(ty)));
+        };
+        self.rewind(start);
+        let mut bytes = vec![0; count * size];
+        self.expect("<")?;
+        if !self.is_next(">") {
+            let positions = self.sparse_positions(ty)?;
+            self.expect(",")?;
+            let values = self.dense_literal(loc, Type::tensor(&[positions.len() as i64], ty.element()))?;
+            // The first of two values for one element counts.
+            for (index, position) in positions.into_iter().enumerate().rev() {
+                values.read_into(index, &mut bytes[position * size..][..size])?;
+            }
+        }
+        self.expect(">")?;
+        self.rewind(end);
+        Ok(Attr::Elements(Elements::from_sparse(ty, bytes, &literal)))
+    }
+
+    /// Reads `[[0, 1], [2, 3]]` as row-major positions. A bare number stands for all indices of one element.
+    fn sparse_positions(&mut self, ty: Type) -> Parsed<Vec<usize>> {
+        let position = |p: &mut Self| {
+            let loc = p.loc();
+            let indices =
+                if p.peek() == b'[' { p.delimited("[", "]", Self::integer)? } else { vec![p.integer()?; ty.rank()] };
+            let step = |position: i64, (index, &size): (&i64, &i64)| {
+                (0..size).contains(index).then(|| position * size + index)
+            };
+            let position = indices.iter().zip(ty.shape()).try_fold(0, step).filter(|_| indices.len() == ty.rank());
+            position
+                .map(|position| position as usize)
+                .ok_or_else(|| Diagnostic::new(loc, format!("{ty} has no element {indices:?}")))
+        };
+        if self.peek() == b'[' { self.delimited("[", "]", position) } else { Ok(vec![position(self)?]) }
+    }
+
     fn elements_type(&mut self) -> Parsed<Type> {
         self.expect(":")?;
         let (loc, ty) = (self.loc(), self.ty()?);

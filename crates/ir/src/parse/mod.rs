@@ -22,7 +22,9 @@ pub use regions::{Argument, ValueRef};
 
 use crate::diagnostic::BYTE_ORDER_MARK;
 use crate::elements::{ALIGNMENT_DIGITS, Blob, Resource};
-use crate::{Attr, Diagnostic, Ir, Registry, Source, Type};
+use crate::registry::Upgrade;
+use crate::verify::verify;
+use crate::{Attr, Builder, Diagnostic, Ir, Op, Registry, Source, Type};
 
 pub type Parsed<T> = Result<T, Diagnostic>;
 
@@ -38,8 +40,14 @@ pub struct ParseOptions {
 
 /// Reads and verifies a module. Top-level ops that are not one module are wrapped in one.
 pub fn parse(source: &Arc<Source>, registry: &Arc<Registry>, options: &ParseOptions) -> Parsed<Ir> {
-    let ir = Parser::new(source, registry, options).file()?;
-    crate::verify::verify(&ir)?;
+    let mut parser = Parser::new(source, registry, options);
+    parser.file()?;
+    let Parser { mut ir, upgrades, .. } = parser;
+    verify(&ir)?;
+    if !upgrades.is_empty() {
+        upgrades.into_iter().try_for_each(|(op, upgrade)| upgrade.0(&mut Builder::before(&mut ir, op), op))?;
+        verify(&ir)?;
+    }
     Ok(ir)
 }
 
@@ -75,6 +83,7 @@ pub struct Parser<'s> {
     /// Each resource with the size in bytes that its first use implies.
     resources: FxHashMap<String, (Arc<Resource>, usize)>,
     scopes: regions::Scopes<'s>,
+    upgrades: Vec<(Op, &'static Upgrade)>,
 }
 
 impl<'s> Parser<'s> {
@@ -92,12 +101,13 @@ impl<'s> Parser<'s> {
             known_types: FxHashMap::default(),
             resources: FxHashMap::default(),
             scopes: regions::Scopes::default(),
+            upgrades: Vec::new(),
         };
         parser.advance(if parser.rest().starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 });
         parser
     }
 
-    fn file(mut self) -> Parsed<Ir> {
+    fn file(&mut self) -> Parsed<()> {
         if self.peek_is("ML") && self.rest().starts_with(b"ML\xEFR") {
             return Err(self.error("this is MLIR bytecode; tilery reads the text form"));
         }
@@ -119,7 +129,7 @@ impl<'s> Parser<'s> {
             self.ir.detach_op(module);
             self.ir.set_root(module);
         }
-        Ok(self.ir)
+        Ok(())
     }
 
     fn alias(&mut self) -> Parsed<()> {

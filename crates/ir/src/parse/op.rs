@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::{Argument, Parsed, Parser, ValueRef};
 use crate::decl::{Arity, ValueGroup};
 use crate::diagnostic::suggest;
+use crate::registry::Upgrade;
 use crate::syntax::Element;
 use crate::{Attr, AttrKind, Block, DYNAMIC, Diagnostic, Loc, OpDef, OpState, Position, Type};
 
@@ -47,7 +48,9 @@ impl<'s> Parser<'s> {
                 state.attrs.remove(declared.name);
             }
         }
+        let upgrade = state.def.interface::<Upgrade>();
         let op = self.ir.new_op(state, loc);
+        self.upgrades.extend(upgrade.map(|upgrade| (op, upgrade)));
         self.ir.move_op(op, Position::End(block));
         let (named, found) = (names.iter().map(|name| name.1 as usize).sum::<usize>(), self.ir.results(op).len());
         if !names.is_empty() && (named != found || names.iter().any(|name| name.1 == 0)) {
@@ -75,7 +78,7 @@ impl<'s> Parser<'s> {
         let (loc, name) = (self.loc(), self.keyword_or_string()?);
         let registry = self.ir.registry();
         let is_foreign = !name.is_empty() && !registry.has_dialect(name.split('.').next().unwrap_or(""));
-        let def = match registry.op(&name) {
+        let def = match registry.op(&name).or_else(|| registry.old_op(&name)) {
             Some(def) => def,
             None if self.allow_unregistered && is_foreign => crate::registry::unregistered(&name),
             None => return Err(self.unknown_op(loc, &name)),
@@ -89,6 +92,14 @@ impl<'s> Parser<'s> {
             state.attrs.set(crate::print::FOREIGN_PROPERTIES, self.angled(Self::attr)?);
         } else if self.peek() == b'<' {
             self.angled(|p| p.dictionary_into(&mut state.attrs, def.attrs))?;
+        }
+        // MLIR spells some flags among the properties as booleans.
+        for declared in def.attrs.iter().filter(|declared| matches!(declared.kind, AttrKind::Unit)) {
+            match state.attrs.get(declared.name).and_then(Attr::as_bool) {
+                Some(true) => drop(state.attrs.set(declared.name, Attr::Unit)),
+                Some(false) => drop(state.attrs.remove(declared.name)),
+                None => {}
+            }
         }
         if self.eat("(") {
             state.regions = self.list_until(")", |p| p.region_of(def, &[], false))?.into();
@@ -122,7 +133,19 @@ impl<'s> Parser<'s> {
         let registry = self.ir.registry();
         let prefixed = |dialect: &str| registry.op(&format!("{dialect}.{name}"));
         let def = registry.op(name).or_else(|| prefixed(self.scopes.default_dialect()));
-        let def = def.ok_or_else(|| self.unknown_op(loc, name))?;
+        let (start, depth) = (self.loc(), self.depth);
+        let current = def.ok_or(None).and_then(|def| self.custom_form(def, loc).map_err(Some));
+        current.or_else(|error| match self.ir.registry().old_op(name) {
+            Some(old) => {
+                (self.at, self.depth) = (start.0, depth);
+                self.custom_form(old, loc).map_err(|old_error| error.unwrap_or(old_error))
+            }
+            None => Err(error.unwrap_or_else(|| self.unknown_op(loc, name))),
+        })
+    }
+
+    fn custom_form(&mut self, def: &'static OpDef, loc: Loc) -> Parsed<OpState> {
+        let name = def.name;
         let (operands, types) = Default::default();
         let mut op = OpParser { parser: self, state: OpState::new(def), op_loc: loc, operands, types };
         match (def.parse, def.elements()) {

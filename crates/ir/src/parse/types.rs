@@ -60,7 +60,14 @@ impl<'s> Parser<'s> {
         match body {
             None if !name.contains('.') => (self.type_aliases.get(name).copied())
                 .ok_or_else(|| Diagnostic::new(loc, format!("the type alias '!{name}' is not defined"))),
-            _ => Ok(Type::new(TypeKind::Opaque(format!("{name}{}", body.unwrap_or_default()).into()))),
+            _ => {
+                let spelling = self.text[loc.0..self.at].trim_ascii_end();
+                let normalize = self.ir.registry().normalize_type;
+                Ok(*self.known_types.entry(spelling).or_insert_with(|| {
+                    let text = format!("{name}{}", body.unwrap_or_default());
+                    Type::new(TypeKind::Opaque(normalize(&text).unwrap_or(text).into()))
+                }))
+            }
         }
     }
 

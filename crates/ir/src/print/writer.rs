@@ -406,6 +406,9 @@ impl Writer {
     }
 
     fn elements(&mut self, elements: &Elements) {
+        if let Some(text) = elements.sparse_text() {
+            return write!(self, "sparse{text}");
+        }
         let ty = elements.ty();
         let is_elided = self.options.elide_larger_than.is_some_and(|limit| elements.len() > limit);
         let bits = ty.element().complex_part().unwrap_or(ty.element()).bits().unwrap_or(0) as usize;

@@ -1,13 +1,13 @@
 //! Canonical forms of structured branches and of calls.
 
-use tilery_dialects::{arith, cf, func, scf};
+use tilery_dialects::{arith, cf, func, llvm, scf};
 use tilery_ir::{Attr, Block, Builder, Ir, Match, NoMatch, Op, OpState, Patterns, Position, Region, Rewrite, Value};
 
 use super::arith::complemented;
 use crate::scalar::{flatten, inline_yielding, replace_by_block};
 
 pub(super) fn add_patterns(patterns: &mut Patterns<'_>) {
-    patterns.add(drop_true_assertion).add(call_directly).add(inline_region).add(choose_case);
+    patterns.add(drop_true_assertion).add(call_directly).add(inline_region).add(choose_case).add(drop_unused_load);
     patterns.add(choose_branch).add(swap_branches).add(assume_condition).add(select_outer_values);
     patterns.add_for(&scf::If, drop_unused_results).add_for(&scf::IndexSwitch, drop_unused_results);
     patterns.add_for(&scf::If, drop_empty_else).add(merge_with_previous).add(merge_with_inner);
@@ -64,6 +64,11 @@ pub(super) fn assume(b: &mut Builder<'_>, condition: Value, block: Block, holds:
 
 fn drop_true_assertion(m: Match<'_>, op: cf::Assert) -> Rewrite {
     m.require(arith::is_int(&m, op.condition(&m), 1), "the condition may be false")?;
+    Ok(m.rewrite().erase(op))
+}
+
+fn drop_unused_load(m: Match<'_>, op: llvm::Load) -> Rewrite {
+    m.require(op.is_plain(&m) && m.is_unused(op.result(&m)), "the load matters")?;
     Ok(m.rewrite().erase(op))
 }
 
