@@ -8,10 +8,13 @@ mod hoist;
 mod legalize;
 mod lower_affine;
 mod lower_control;
+mod peel;
 mod runner;
+mod sccp;
 mod symbols;
 mod to_branches;
 
+use tilery_dialects::builtin::UnrealizedCast;
 use tilery_ir::{Builder, Diagnostic, Ir, Op, OpHandle};
 
 pub(crate) use lower_control::parallel_to_for;
@@ -25,11 +28,13 @@ pub use hoist::{hoist_invariants, is_harmless};
 pub use legalize::legalize;
 pub use lower_affine::{build_arithmetic, lower_affine};
 pub use lower_control::{inline_yielding, lower_control, replace_by_block};
+pub use peel::{peel_first_iteration, peel_last_iteration};
 pub use runner::lower_runner_calls;
+pub use sccp::propagate_constants;
 pub use symbols::{inline, symbol_dce};
 pub use to_branches::scf_to_cf;
 
-use crate::Pass;
+use crate::{Pass, PassOption};
 
 /// A pass without options, from a function that cannot fail or, with `?`, one that can.
 macro_rules! pass {
@@ -49,6 +54,23 @@ macro_rules! pass {
 pub(crate) static PASSES: &[Pass] = &[
     pass!("cse", "Merge ops that compute the same values", cse),
     pass!("inline", "Inline calls, canonicalize, and drop the functions left unused", inline_and_clean_up),
+    pass!("sccp", "Propagate constants through branches and loops", propagate_constants),
+    pass!("reconcile-unrealized-casts", "Drop conversion casts that undo each other", reconcile_casts),
+    Pass {
+        name: "scf-for-loop-peeling",
+        about: "Split a partial last iteration off each loop",
+        options: &[
+            PassOption::flag("peel-front", "Split off the first iteration instead"),
+            PassOption {
+                default: "true",
+                ..PassOption::flag("skip-partial", "Leave the loops inside a split-off iteration alone")
+            },
+        ],
+        run: |ir, root, options| {
+            peel::peel_loops(ir, root, options.flag("peel-front"), options.flag("skip-partial"));
+            Ok(())
+        },
+    },
     pass!("symbol-dce", "Drop private symbols that nothing uses", symbol_dce),
     pass!("loop-invariant-code-motion", "Move ops that cannot fail out of loops", hoist_invariants),
     pass!("lower-affine", "Lower affine ops to arith, scf, memref and vector", lower_affine),
@@ -69,6 +91,26 @@ fn inline_and_clean_up(ir: &mut Ir, root: Op) {
     inline(ir, root);
     crate::canonicalize::canonicalize(ir, root);
     symbol_dce(ir, root);
+}
+
+fn reconcile_casts(ir: &mut Ir, root: Op) {
+    let casts = ir.find_all::<UnrealizedCast>(root);
+    for &cast in &casts {
+        let feeding = |cast: &UnrealizedCast| {
+            let inputs = cast.inputs(ir);
+            ir.producer::<UnrealizedCast>(*inputs.first()?).filter(|earlier| earlier.outputs(ir) == inputs)
+        };
+        let mut chain = std::iter::successors(Some(cast), feeding).take(casts.len()).map(|cast| cast.inputs(ir));
+        let origin = chain.find(|inputs| ir.types_of(inputs) == ir.types_of(cast.outputs(ir))).map(<[_]>::to_vec);
+        if let Some(origin) = origin.filter(|origin| origin != cast.outputs(ir)) {
+            ir.replace_op(cast, &origin);
+        }
+    }
+    for cast in casts.into_iter().rev() {
+        if !ir.is_erased(cast.op) && ir.is_dead(cast.op) {
+            ir.erase_op(cast);
+        }
+    }
 }
 
 fn each<T: OpHandle>(
