@@ -6,6 +6,7 @@
 
 mod array;
 mod datum;
+pub mod equivalence;
 mod handlers;
 mod machine;
 mod memory;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tilery_interp::equivalence;
 use tilery_ir::parse::{ParseOptions, parse};
 use tilery_ir::print::{PrintOptions, print};
 use tilery_ir::verify::verify;
@@ -103,6 +104,7 @@ impl<'a> Session<'a> {
     ) -> Result<(), Diagnostic> {
         let dumps = &self.settings.dumps;
         let is_listed = |names: &[String]| names.iter().any(|name| name == "all" || name == pass.name);
+        let original = self.settings.checks_semantics.then(|| runnable(ir));
         for &target in targets {
             if ir.is_erased(target) {
                 continue;
@@ -126,6 +128,20 @@ impl<'a> Session<'a> {
             let blame =
                 |error: Diagnostic| Diagnostic::new(error.loc, format!("after the pass '{}', {error}", pass.name));
             self.timed("(verify)", |_| verify(ir)).map_err(blame)?;
+        }
+        if let Some(original) = original {
+            let blame = |error: Diagnostic| Diagnostic::new(error.loc, format!("the pass '{}' {error}", pass.name));
+            for skipped in
+                self.timed("(check)", |_| equivalence::compare_modules(&original, &runnable(ir))).map_err(blame)?
+            {
+                let (line, column) = self.source.line_and_column(skipped.loc);
+                _ = writeln!(
+                    self.stderr,
+                    "{}:{line}:{column}: note: around '{}', {skipped}",
+                    self.source.name(),
+                    pass.name
+                );
+            }
         }
         Ok(())
     }
@@ -177,6 +193,15 @@ fn parts(text: &[u8], marker: Option<&str>) -> Vec<Range<usize>> {
     }
     parts.push(start..text.len());
     parts
+}
+
+/// A copy in which the runner's printing functions have a meaning, where that can be done.
+fn runnable(ir: &Ir) -> Ir {
+    let mut copy = ir.clone();
+    let root = copy.root();
+    // The calls that are left make their callers impossible to run, which is reported for each.
+    _ = scalar::lower_runner_calls(&mut copy, root);
+    copy
 }
 
 fn interpret(ir: &mut Ir, entry: &str, checks_leaks: bool, out: &mut (dyn Write + Send)) -> Result<(), Diagnostic> {
