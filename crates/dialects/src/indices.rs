@@ -50,7 +50,7 @@ pub fn shallow_mixed(ir: &Ir, entries: &[i64], values: &[Value]) -> Vec<IndexExp
     mixed_with(entries, values, |value| shallow(ir, value))
 }
 
-fn mixed_with(entries: &[i64], values: &[Value], read: impl Fn(Value) -> IndexExpr) -> Vec<IndexExpr> {
+pub(crate) fn mixed_with(entries: &[i64], values: &[Value], read: impl Fn(Value) -> IndexExpr) -> Vec<IndexExpr> {
     let mut values = values.iter();
     let mut next = || read(*values.next().expect("the verifier counted the dynamic entries"));
     entries.iter().map(|&entry| if entry == DYNAMIC { next() } else { entry.into() }).collect()

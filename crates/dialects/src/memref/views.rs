@@ -206,13 +206,19 @@ pub fn reinterpret_cast(
     strides: &[IndexExpr],
 ) -> Value {
     let layout = ty.strided().expect("only a strided view can be described by strides");
-    let offsets = indices::build_dynamic(b, &[layout.offset], std::slice::from_ref(offset));
-    let sizes = indices::build_dynamic(b, ty.shape(), sizes);
-    let strides = indices::build_dynamic(b, &layout.strides, strides);
-    let state = ReinterpretCast::on(source, &offsets, &sizes, &strides)
-        .attr("static_offsets", Attr::i64_array(&[layout.offset]))
-        .attr("static_sizes", Attr::i64_array(ty.shape()))
-        .attr("static_strides", Attr::i64_array(&layout.strides));
+    let mut list = |typed: &[i64], formulas: &[IndexExpr], least: i64| {
+        let constant = |formula: &IndexExpr| formula.as_constant().filter(|&known| known >= least).unwrap_or(DYNAMIC);
+        let entries: Shape = zip(typed, formulas)
+            .map(|(&typed, formula)| if typed == DYNAMIC { constant(formula) } else { typed })
+            .collect();
+        (Attr::i64_array(&entries), indices::build_dynamic(b, &entries, formulas))
+    };
+    let offsets = list(&[layout.offset], std::slice::from_ref(offset), 0);
+    let (sizes, strides) = (list(ty.shape(), sizes, 0), list(&layout.strides, strides, i64::MIN));
+    let state = ReinterpretCast::on(source, &offsets.1, &sizes.1, &strides.1)
+        .attr("static_offsets", offsets.0)
+        .attr("static_sizes", sizes.0)
+        .attr("static_strides", strides.0);
     b.value(state.result(ty))
 }
 

@@ -13,12 +13,13 @@ pub use reshape::{
 pub(crate) use reshape::{fold_reshape, verify_collapse, verify_expand};
 pub(crate) use sizes::fold_dim;
 pub use sizes::{
-    SizeExpr, SizeVar, as_dim, build_size, dim, is_size_of, shallow_size, size, sizes, trace_index, trace_size,
+    SizeExpr, SizeVar, as_dim, build_size, destination_of, dim, is_size_of, shallow_size, size, sizes, trace_index,
+    trace_size,
 };
 pub use slice::static_size;
 pub use slice::{
-    Slice, is_whole, shallow_slice_lists, shallow_slices, slice, slice_as, slice_lists, slice_with_shape, sliced_type,
-    slices, with_slices, written_lists,
+    Slice, is_whole, literal_slices, shallow_slice_lists, shallow_slices, slice, slice_as, slice_lists,
+    slice_with_shape, sliced_type, slices, with_slices, written_lists,
 };
 pub(crate) use slice::{verify_lists, verify_slice};
 

@@ -149,12 +149,13 @@ impl Tracer<'_> {
 
 /// An operand of `op` that has the same sizes as its result `value`.
 fn same_shaped_operand(ir: &Ir, op: Op, value: Value) -> Option<Value> {
-    let (def, position) = (ir.def(op), ir.value_index(value));
+    let def = ir.def(op);
     let keeps_shape = [
         &tensor::Cast,
         &tensor::Bitcast,
         &memref::Cast,
         &memref::MemorySpaceCast,
+        &memref::AssumeAlignment,
         &bufferization::ToTensor,
         &bufferization::ToBuffer,
         &bufferization::Clone,
@@ -163,16 +164,23 @@ fn same_shaped_operand(ir: &Ir, op: Op, value: Value) -> Option<Value> {
     if keeps_shape.contains(&def) || def.has(Traits::ELEMENTWISE) {
         return ir.operands(op).iter().copied().find(|&operand| ir.type_of(operand).is_shaped());
     }
-    if def.interface::<DestinationStyle>().is_some() {
-        return ir.operands_named(op, "outputs").iter().copied().filter(|&v| ir.type_of(v).is_tensor()).nth(position);
+    match ir.get::<bufferization::AllocTensor>(op) {
+        Some(alloc) => alloc.copy(ir),
+        None => destination_of(ir, value).map(|operand| ir.operands(op)[operand]),
     }
-    if let Some(alloc) = ir.get::<bufferization::AllocTensor>(op) {
-        return alloc.copy(ir);
-    }
+}
+
+/// The position of the operand that the result `value` is an updated version of.
+pub fn destination_of(ir: &Ir, value: Value) -> Option<usize> {
+    let op = ir.defining_op(value)?;
+    let def = ir.def(op);
     let tied = match def.results.first()?.constraint {
+        _ if def.interface::<DestinationStyle>().is_some() => "outputs",
         _ if def == &vector::TransferWrite || def == &vector::Scatter => "base",
-        Constraint::SameAs(name @ ("dest" | "memref")) | Constraint::EachAs(name @ "outputs") => name,
+        Constraint::SameAs(name @ "dest") | Constraint::EachAs(name @ "outputs") => name,
         _ => return None,
     };
-    ir.operands_named(op, tied).get(position).copied()
+    let mut tensors =
+        ir.operand_range(op, def.operand_group(tied)).filter(|&at| ir.type_of(ir.operands(op)[at]).is_tensor());
+    tensors.nth(ir.value_index(value))
 }

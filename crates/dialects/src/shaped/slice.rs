@@ -69,6 +69,13 @@ pub fn shallow_slices(ir: &Ir, op: impl Into<Op>) -> Vec<Slice> {
     read_slices(ir, op, shallow_slice_lists(ir, op))
 }
 
+/// Like [`shallow_slices`], but an operand stays one even if it is a constant, so that types come out as they are.
+pub fn literal_slices(ir: &Ir, op: Op) -> Vec<Slice> {
+    let entries = static_lists(ir, op);
+    let list = |list: usize| indices::mixed_with(entries[list], ir.operands_named(op, LISTS[list].0), IndexExpr::var);
+    read_slices(ir, op, std::array::from_fn(list))
+}
+
 pub fn shallow_slice_lists(ir: &Ir, op: Op) -> [Vec<IndexExpr>; 3] {
     let entries = static_lists(ir, op);
     std::array::from_fn(|list| indices::shallow_mixed(ir, entries[list], ir.operands_named(op, LISTS[list].0)))
@@ -76,8 +83,8 @@ pub fn shallow_slice_lists(ir: &Ir, op: Op) -> [Vec<IndexExpr>; 3] {
 
 fn read_slices(ir: &Ir, op: Op, [starts, sizes, steps]: [Vec<IndexExpr>; 3]) -> Vec<Slice> {
     let (mut larger, mut smaller) = sides(ir, op);
-    if larger.is_tensor() != smaller.is_tensor() {
-        // Bufferization reads ops of which only one side has become a memref.
+    if !ir.is(op, &memref::SubView) {
+        // Bufferization reads ops whose operands have become memrefs.
         [larger, smaller] = [larger, smaller].map(|ty| Type::tensor(ty.shape(), ty.element()));
     }
     let full = full_type(larger, static_lists(ir, op));

@@ -6,9 +6,7 @@ use rustc_hash::FxHashSet;
 use tilery_dialects::arith::{self, AtomicKind, IntPredicate};
 use tilery_dialects::shaped::{self, Slice};
 use tilery_dialects::{bufferization, complex, indices, memref, rt, scf, vector};
-use tilery_ir::{
-    Builder, DYNAMIC, Diagnostic, IndexExpr, Ir, Mapping, Op, OpState, Position, Traits, Type, Value, ensure,
-};
+use tilery_ir::{Builder, DYNAMIC, Diagnostic, IndexExpr, Ir, Mapping, Op, OpState, Position, Type, Value, ensure};
 
 use super::deallocate::{Returns, free_in_function};
 use super::loops::for_each_index;
@@ -43,17 +41,11 @@ pub fn lower_memref_ops(ir: &mut Ir, root: Op) -> Result<(), Diagnostic> {
 
 /// A back end has one stack slot for each op, so a buffer that may outlive a trip of a loop cannot have one.
 fn fits_stack(ir: &Ir, alloca: memref::Alloca) -> bool {
-    fn is_passed_on(ir: &Ir, value: Value) -> bool {
-        ir.users(value).any(|user| {
-            let mut views = ir.results(user).iter().filter(|&&result| ir.type_of(result).is_memref());
-            ir.def(user).has(Traits::TERMINATOR) || views.any(|&view| is_passed_on(ir, view))
-        })
-    }
     let ty = ir.type_of(alloca.result(ir));
     let bytes = ty.element_count().and_then(|count| count.checked_mul(ty.element().byte_size()?));
     bytes.is_some_and(|bytes| bytes <= MOST_STACK_BYTES)
         && ty.has_identity_layout()
-        && !is_passed_on(ir, alloca.result(ir))
+        && !super::is_passed_on(ir, alloca.result(ir))
 }
 
 fn lower(b: &mut Builder<'_>, op: Op) -> Result<(), Diagnostic> {

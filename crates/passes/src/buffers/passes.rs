@@ -55,6 +55,24 @@ pub(crate) static PASSES: &[Pass] = &[
         options: &[],
         run: |ir, root, _| super::expand_reallocs(ir, root),
     },
+    simple!("eliminate-empty-tensors", eliminate_empty_tensors, "Compute into the slice that a result is inserted at"),
+    simple!("buffer-hoisting", hoist_from_branches, "Move allocations out of branches"),
+    simple!("buffer-loop-hoisting", hoist_from_loops, "Move allocations out of sequential loops"),
+    simple!("fold-memref-alias-ops", fold_alias_ops, "Access the source of a subview or a reshape directly"),
+    Pass {
+        name: "promote-buffers-to-stack",
+        about: "Turn small allocations that stay in their block into memref.alloca",
+        options: &[PassOption {
+            name: "max-alloc-size-in-bytes",
+            about: "The largest such buffer",
+            default: "1024",
+            choices: &[],
+        }],
+        run: |ir, root, options| {
+            super::promote_to_stack(ir, root, options.number("max-alloc-size-in-bytes").max(0) as usize);
+            Ok(())
+        },
+    },
     simple!("empty-tensor-to-alloc-tensor", empty_to_alloc_tensor, "Turn tensor.empty into bufferization.alloc_tensor"),
     simple!(
         "expand-strided-metadata",

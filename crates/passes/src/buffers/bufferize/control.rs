@@ -14,7 +14,7 @@ use tilery_ir::{Block, Builder, DYNAMIC, Diagnostic, Ir, Layout, Op, Region, Typ
 use super::conflicts::Scope;
 use super::places::{Access, Place, StorageId};
 use super::{Body, buffer_type, builder_for};
-use crate::buffers::flow::{Control, Edge, Join, Target, block_joins, ordered_blocks};
+use crate::buffers::flow::{Control, Edge, Join, Target, ordered_blocks};
 
 /// One tensor that a loop carries.
 #[derive(Clone, Copy)]
@@ -252,7 +252,7 @@ impl Body<'_, '_> {
         if blocks.len() < 2 {
             return blocks.into_iter().try_for_each(|block| self.block(ir, block));
         }
-        let joins = block_joins(ir, &blocks);
+        let joins = self.module.block_joins(ir, &blocks);
         let is_loop_head = |block: &Block| {
             let is_back = |edge: &Edge| self.liveness.position(edge.op()) > self.liveness.span(*block).0;
             joins.get(block).is_some_and(|join| join.edges.iter().any(is_back))
@@ -325,10 +325,12 @@ impl Body<'_, '_> {
         for write in writes {
             tilery_ir::ensure!(ir, write, ir.is(write, &tensor::ParallelInsertSlice), "cannot be bufferized");
             let [source, dest] = [0, 1].map(|operand| self.place(ir, ir.operands(write)[operand]));
-            let slices = shaped::slices(ir, write);
-            if self.places.slice(dest.view, slices.clone()) != source.view && self.liveness.needs(ir, write, 0) {
+            let slices = shaped::shallow_slices(ir, write);
+            if self.places.slice(dest.view, shaped::slices(ir, write)) != source.view
+                && self.liveness.needs(ir, write, 0)
+            {
                 let mut b = Builder::before(ir, end);
-                super::ops::copy_into_slice(&mut b, source.buffer, dest.buffer, &slices);
+                super::create::copy_into_slice(&mut b, source.buffer, dest.buffer, &slices);
             }
             self.replaced.push(write);
         }

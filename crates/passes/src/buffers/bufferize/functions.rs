@@ -1,13 +1,14 @@
 //! Bufferizing functions and calls.
 //!
 //! A call knows its callee by a [`Summary`]. A recursive function has none yet when it is first called, so it gets a
-//! contract instead: it writes no argument, and each result is a new buffer.
+//! contract instead: it writes no argument, and each result is a new buffer. A function without a body may write
+//! what `bufferization.access` does not rule out, and its results are new buffers too.
 
 use std::iter::zip;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tilery_dialects::{func, memref, shaped};
-use tilery_ir::{Attr, Builder, Diagnostic, Ir, Layout, Op, OpState, Type, Value};
+use tilery_ir::{Attr, Attrs, Builder, Diagnostic, Ir, Layout, Op, OpState, Type, Value};
 
 use super::places::{Access, Place, StorageId};
 use super::{Body, BoundaryLayout, Module, buffer_type, recast_type};
@@ -103,15 +104,13 @@ impl Module<'_> {
             }
         };
         let inputs = function.inputs(ir);
-        let overlapped: Vec<usize> =
-            (0..inputs.len()).filter(|&index| is_external && inputs[index].is_tensor()).collect();
-        let outcome = |(index, &ty): (usize, &Type)| {
-            let (access, group) = if is_external { (Access::ReadOnly, 0) } else { (Access::Owned, index) };
+        let outcome = |(group, &ty): (usize, &Type)| {
+            let (access, arguments) = (Access::Owned, Vec::new());
             ty.is_tensor().then(|| Outcome {
                 ty: self.boundary_type(ty, None),
                 access,
                 same_as: None,
-                arguments: overlapped.clone(),
+                arguments,
                 group,
             })
         };
@@ -158,9 +157,21 @@ impl Module<'_> {
             let results = zip(&summary.results, function.result_types(ir))
                 .map(|(outcome, &ty)| outcome.as_ref().map_or(ty, |o| o.ty));
             function.set_signature(ir, &inputs, &results.collect::<Vec<_>>());
+            remove_tensor_attrs(ir, function);
             self.summaries.insert(function.op, summary);
         }
         Ok(())
+    }
+}
+
+/// Removes what was said about arguments that no longer are tensors.
+fn remove_tensor_attrs(ir: &mut Ir, function: func::Func) {
+    let Some(lists) = ir.remove_attr(function, "arg_attrs") else { return };
+    let is_kept = |entry: &(&str, &Attr)| !matches!(entry.0, "bufferization.writable" | "bufferization.buffer_layout");
+    let kept = |attrs: &Attrs| attrs.iter().filter(is_kept).map(|(name, attr)| (name, attr.clone())).collect();
+    let lists: Vec<Attrs> = lists.items().iter().filter_map(Attr::as_dict).map(kept).collect();
+    if lists.iter().any(|attrs| !attrs.is_empty()) {
+        ir.set_attr(function, "arg_attrs", Attr::array(lists.into_iter().map(|attrs| Attr::Dict(attrs.into()))));
     }
 }
 

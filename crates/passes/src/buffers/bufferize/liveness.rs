@@ -10,7 +10,7 @@ use tilery_dialects::{bufferization, func, scf, shaped, tensor, ub, vector};
 use tilery_ir::{Block, Ir, Op, Traits, Use, Value};
 
 use super::{Module, is_view};
-use crate::buffers::flow::{Control, Join, block_joins, ordered_blocks};
+use crate::buffers::flow::{Control, Join, ordered_blocks};
 
 #[derive(Default)]
 pub(super) struct Liveness {
@@ -126,12 +126,17 @@ impl Walk<'_, '_> {
         for index in 0..ir.regions(op).len() {
             let blocks = ordered_blocks(ir, ir.regions(op)[index]);
             blocks.iter().for_each(|&block| self.block(ir, block));
-            block_joins(ir, &blocks).values().for_each(|join| self.join(ir, join, false));
+            self.module.block_joins(ir, &blocks).values().for_each(|join| self.join(ir, join, false));
         }
         let surely_runs =
             || ir.get::<scf::For>(op).and_then(|repeat| repeat.trip_count(ir)).is_some_and(|trips| trips > 0);
         for join in Control::of(ir, op).filter(|_| is_bufferized).map_or(Vec::new(), Control::into_joins) {
             self.join(ir, &join, surely_runs());
+            for slot in join.slots(ir, tilery_ir::Type::is_tensor).into_iter().filter(|_| join.targets.len() == 1) {
+                if join.edges.iter().all(|edge| self.liveness.is_unspecified(edge.values(ir)[slot])) {
+                    self.liveness.unspecified.extend(join.outputs(ir, slot));
+                }
+            }
         }
         self.liveness.ops.insert(op, (start, self.next - 1));
     }

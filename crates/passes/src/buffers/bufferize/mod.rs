@@ -4,8 +4,10 @@
 //! are read, and [`places`] tracks which tensors lie in which memory. An op that wants to write its destination
 //! asks whether any tensor in that memory is still to be read; if so, it gets a new buffer.
 
+mod alone;
 mod conflicts;
 mod control;
+mod create;
 mod functions;
 mod liveness;
 mod ops;
@@ -17,6 +19,7 @@ use tilery_ir::{
     Attr, Builder, Diagnostic, IndexExpr, Ir, Layout, Op, Position, Strided, Symbols, Traits, Type, TypeKind, Value,
 };
 
+pub use alone::{AllocationOptions, CopyOp, bufferize_to_allocation};
 use conflicts::Scope;
 use functions::Summary;
 use liveness::Liveness;
@@ -78,6 +81,9 @@ impl BufferizeOptions {
 
 /// Replaces the tensors inside `root` by memrefs. Nothing is freed; see [`deallocate`](super::deallocate).
 pub fn bufferize(ir: &mut Ir, root: Op, options: &BufferizeOptions) -> Result<(), Diagnostic> {
+    if options.dialects.is_empty() && ir.def(root).has(Traits::SYMBOL_TABLE) {
+        crate::scalar::lower_ml_globals(ir, root)?;
+    }
     if options.whole_program {
         super::deallocate::mark_manual(ir, root);
         super::empty::unshare_empty_tensors(ir, root);
@@ -87,7 +93,8 @@ pub fn bufferize(ir: &mut Ir, root: Op, options: &BufferizeOptions) -> Result<()
 
 fn bufferize_table(ir: &mut Ir, root: Op, options: &BufferizeOptions) -> Result<(), Diagnostic> {
     let symbols = Symbols::of(ir, ir.symbol_table(root));
-    let mut module = Module { options, symbols, constants: FxHashMap::default(), summaries: FxHashMap::default() };
+    let mut module =
+        Module { options, symbols, only: None, constants: FxHashMap::default(), summaries: FxHashMap::default() };
     if let Some(function) = ir.get::<func::Func>(root) {
         // The callers are out of reach, so the signature must stay.
         let options = BufferizeOptions { function_boundaries: false, ..options.clone() };
@@ -109,6 +116,8 @@ fn bufferize_table(ir: &mut Ir, root: Op, options: &BufferizeOptions) -> Result<
 struct Module<'a> {
     options: &'a BufferizeOptions,
     symbols: Symbols,
+    /// The ops to bufferize, if not all.
+    only: Option<&'a [Op]>,
     /// The name of the global for each constant.
     constants: FxHashMap<Attr, String>,
     summaries: FxHashMap<Op, Summary>,

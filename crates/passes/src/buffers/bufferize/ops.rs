@@ -2,15 +2,17 @@
 
 use std::iter::zip;
 
+use rustc_hash::FxHashMap;
 use tilery_dialects::interfaces::DestinationStyle;
-use tilery_dialects::shaped::{self, Slice};
-use tilery_dialects::{arith, bufferization, func, indices, memref, scf, tensor};
-use tilery_ir::{Attr, Builder, Diagnostic, Effect, IndexExpr, Ir, Op, OpState, Position, Traits, Type, Value};
+use tilery_dialects::shaped;
+use tilery_dialects::{arith, bufferization, func, memref, scf, tensor};
+use tilery_ir::{Attr, Block, Builder, Diagnostic, Effect, Ir, Op, OpState, Position, Traits, Type, Value};
 
 use super::conflicts::Write;
+use super::create::{arrangement, copy_into_slice, fill};
 use super::places::{Access, Place};
 use super::{Body, Module, builder_for, is_view, recast_type};
-use crate::buffers::flow::Control;
+use crate::buffers::flow::{Control, Join, block_joins};
 use crate::buffers::loops::for_each_index;
 
 type Done = Result<(), Diagnostic>;
@@ -19,8 +21,16 @@ impl Module<'_> {
     /// Whether the options ask for `op` to be bufferized.
     pub(super) fn handles(&self, ir: &Ir, op: Op) -> bool {
         let (dialect, chosen) = (ir.def(op).dialect(), &self.options.dialects);
-        (chosen.is_empty() || dialect == "bufferization" || chosen.iter().any(|name| name == dialect))
+        self.only.is_none_or(|only| only.contains(&op))
+            && (chosen.is_empty() || dialect == "bufferization" || chosen.iter().any(|name| name == dialect))
             && (self.options.function_boundaries || dialect != "func")
+    }
+
+    /// The joins between `blocks` whose branches are bufferized.
+    pub(super) fn block_joins(&self, ir: &Ir, blocks: &[Block]) -> FxHashMap<Block, Join> {
+        let mut joins = block_joins(ir, blocks);
+        joins.retain(|_, join| self.handles(ir, join.edges[0].op()));
+        joins
     }
 
     /// The name of a constant global that holds `value`.
@@ -108,9 +118,10 @@ impl Body<'_, '_> {
     /// Whether the op around a terminator, or the region, sees to its operands.
     fn is_passed_on(&self, ir: &Ir, end: Op) -> bool {
         let is_handled = |parent: Op| self.module.handles(ir, parent) && Control::of(ir, parent).is_some();
-        ir.is(end, &func::Return)
-            || ir.def(end).successor_operands.is_some()
-            || ir.parent_op(end).is_some_and(is_handled)
+        match ir.is(end, &func::Return) || ir.def(end).successor_operands.is_some() {
+            true => self.module.handles(ir, end),
+            false => ir.parent_op(end).is_some_and(is_handled),
+        }
     }
 
     fn tensor_operands(&self, ir: &Ir, op: Op) -> Vec<(usize, Value)> {
@@ -137,7 +148,7 @@ impl Body<'_, '_> {
 
     /// Keeps an op on tensors. As its results may share its operands' buffers, those are not written again.
     fn leave(&mut self, ir: &mut Ir, op: Op) -> Done {
-        if ir.def(op).has(Traits::TERMINATOR) && !ir.is(op, &func::Return) && self.is_passed_on(ir, op) {
+        if ir.def(op).has(Traits::TERMINATOR) && self.is_passed_on(ir, op) {
             return Ok(());
         }
         for (index, tensor) in self.tensor_operands(ir, op) {
@@ -212,9 +223,8 @@ impl Body<'_, '_> {
             source = self.duplicate(b, op, source.buffer, is_copy)?;
         }
         if def == &tensor::ExtractSlice {
-            let slices = shaped::slices(b, op);
-            let buffer = subview(b, source.buffer, &slices, ty.shape());
-            let view = self.places.slice(source.view, slices);
+            let buffer = shaped::slice_with_shape(b, source.buffer, &shaped::literal_slices(b, op), ty.shape());
+            let view = self.places.slice(source.view, shaped::slices(b, op));
             return self.finish_op(ir, op, Place { buffer, view, ..source });
         }
         let buffer = if let Some(shape) = shape {
@@ -231,13 +241,13 @@ impl Body<'_, '_> {
 
     fn insert_slice(&mut self, ir: &mut Ir, op: Op) -> Done {
         let [source, dest] = [0, 1].map(|operand| self.place(ir, ir.operands(op)[operand]));
-        let slices = shaped::slices(ir, op);
-        let part = self.places.slice(dest.view, slices.clone());
+        let part = self.places.slice(dest.view, shaped::slices(ir, op));
         if part == source.view {
             return self.finish_op(ir, op, dest);
         }
         let place = self.destination(ir, &Write { part: Some(part), ..Write::whole(op, 1) })?;
         if self.liveness.needs(ir, op, 0) {
+            let slices = shaped::shallow_slices(ir, op);
             copy_into_slice(&mut Builder::before(ir, op), source.buffer, place.buffer, &slices);
         }
         self.finish_op(ir, op, place)
@@ -250,29 +260,11 @@ impl Body<'_, '_> {
             self.tensor_operands(ir, op).into_iter().map(|(_, tensor)| self.buffer(ir, tensor)).collect();
         self.parallel_regions(ir, op)?;
         let b = &mut Builder::before(ir, op);
-        let mut sizes = match sources.first() {
-            Some(&first) => shaped::sizes(b, first),
-            None if ty.has_static_shape() => ty.shape().iter().map(|&size| size.into()).collect(),
-            None => indices::of_mixed(b, ty.shape(), b.operands_named(op, "sizes")),
-        };
-        let mut parts: Vec<Vec<Slice>> = Vec::new();
-        if let Some(pad) = b.get::<tensor::Pad>(op) {
-            parts.push(zip(pad.low_pad(b), &sizes).map(|(low, size)| Slice::new(low, size)).collect());
-            zip(&mut sizes, zip(pad.low_pad(b), pad.high_pad(b))).for_each(|(size, (low, high))| *size += low + high);
-        } else if let Some(concat) = b.get::<tensor::Concat>(op) {
-            let axis = concat.axis(b);
-            sizes[axis] = 0.into();
-            for &source in &sources {
-                let mut part: Vec<Slice> = shaped::sizes(b, source).into_iter().map(Slice::whole).collect();
-                part[axis].start = sizes[axis].clone();
-                sizes[axis] += &part[axis].size;
-                parts.push(part);
-            }
-        }
+        let (sizes, parts) = arrangement(b, op, &sources);
         let space =
             b.attr(op, "memory_space").or(sources.first().and_then(|&first| b.type_of(first).memory_space())).cloned();
         let place = self.allocate(b, op, ty, &sizes, space.as_ref());
-        fill(b, op, place.buffer, &sizes);
+        fill(b, op, place.buffer);
         for (index, source) in sources.into_iter().enumerate() {
             match parts.get(index) {
                 Some(part) => copy_into_slice(b, source, place.buffer, part),
@@ -333,12 +325,11 @@ impl Body<'_, '_> {
         let (op, buffer) = (import.op, import.buffer(ir));
         let is_trusted =
             import.restrict(ir).is_some() && !(self.options.whole_program && is_changed_later(ir, op, buffer));
+        let access = if import.writable(ir).is_some() { Access::Borrowed } else { Access::ReadOnly };
+        let is_local =
+            ir.producer::<memref::Alloc>(buffer).is_some() && ir.defining_block(buffer) == ir.parent_block(op);
         let place = match is_trusted || !ir.type_of(buffer).is_ranked() {
-            true => self.places.new_storage(
-                buffer,
-                if import.writable(ir).is_some() { Access::Borrowed } else { Access::ReadOnly },
-                0,
-            ),
+            true => self.places.new_storage(buffer, access, if is_local { self.liveness.position(op) } else { 0 }),
             false => self.duplicate(&mut Builder::before(ir, op), op, buffer, true)?,
         };
         self.finish_op(ir, op, place)
@@ -401,42 +392,4 @@ fn is_changed_later(ir: &Ir, reader: Op, buffer: Value) -> bool {
         let is_earlier = ir.ancestor_in(block, user).is_some_and(|user| ir.is_before(user, reader));
         !is_earlier && ir.own_effects(user).any(|effect| !matches!(effect, Effect::Reads(_) | Effect::Allocates))
     })
-}
-
-fn subview(b: &mut Builder<'_>, source: Value, slices: &[Slice], shape: &[i64]) -> Value {
-    let ty = shaped::sliced_type(b.type_of(source), slices, shape);
-    shaped::slice_as(b, source, slices, ty)
-}
-
-pub(super) fn copy_into_slice(b: &mut Builder<'_>, source: Value, dest: Value, slices: &[Slice]) {
-    let part = subview(b, dest, slices, b.type_of(source).shape());
-    b.create(memref::Copy::on(source, part));
-}
-
-/// Stores the elements that `op` makes itself, rather than takes from a tensor.
-fn fill(b: &mut Builder<'_>, op: Op, buffer: Value, sizes: &[IndexExpr]) {
-    let store = |b: &mut Builder<'_>, value, index: &[Value]| _ = b.create(memref::Store::on(value, buffer, index));
-    if let Some(list) = b.get::<tensor::FromElements>(op) {
-        let shape = b.type_of(buffer).shape();
-        let longest = shape.iter().copied().max().filter(|_| !shape.contains(&0)).unwrap_or(0);
-        let constants: Vec<Value> = (0..longest).map(|index| arith::index_constant(b, index)).collect();
-        for (mut position, element) in list.elements(b).to_vec().into_iter().enumerate() {
-            let mut index = vec![element; shape.len()];
-            for (index, &size) in zip(&mut index, shape).rev() {
-                (*index, position) = (constants[position % size as usize], position / size as usize);
-            }
-            store(b, element, &index);
-        }
-    } else if let Some(splat) = b.get::<tensor::Splat>(op) {
-        let value = splat.input(b);
-        for_each_index(b, sizes, &mut |b, index| store(b, value, index));
-    } else if !b.regions(op).is_empty() {
-        for_each_index(b, sizes, &mut |b, index| {
-            let (body, position) = (b.body(op), b.position);
-            let end = b.terminator(body);
-            b.inline_block(body, index, position);
-            store(b, b.operands(end)[0], index);
-            b.erase_op(end);
-        });
-    }
 }

@@ -2,9 +2,12 @@
 
 use std::iter::zip;
 
+use tilery_dialects::linalg::Structured;
 use tilery_dialects::shaped::{self, SizeExpr};
 use tilery_dialects::{arith, tensor};
-use tilery_ir::{Ir, Op, Traits, Type, Value};
+use tilery_ir::affine::AffineVar;
+use tilery_ir::formula::{Operator, Term};
+use tilery_ir::{AffineExpr, Formula, Ir, Op, Traits, Type, Value};
 
 use super::{Checker, Loops, product};
 
@@ -109,9 +112,8 @@ impl Checker<'_, '_> {
 
     /// Each loop takes its size from the first dimension that it indexes directly, and every index must stay inside.
     fn structured_op(&mut self) {
-        let Some(maps) = self.b.attr(self.op, "indexing_maps").and_then(tilery_ir::Attr::as_array) else { return };
-        let maps: Vec<tilery_ir::AffineMap> = maps.iter().filter_map(|map| map.as_map().cloned()).collect();
-        let accesses: Vec<(usize, usize, Value, &tilery_ir::AffineExpr)> = zip(self.b.operands(self.op), &maps)
+        let Some(Structured { maps, .. }) = Structured::of(&self.b, self.op) else { return };
+        let accesses: Vec<(usize, usize, Value, &AffineExpr)> = zip(self.b.operands(self.op), &maps)
             .enumerate()
             .filter(|(_, (operand, _))| self.b.type_of(**operand).is_ranked() && !self.b.type_of(**operand).is_vector())
             .flat_map(|(number, (&operand, map))| {
@@ -135,7 +137,7 @@ impl Checker<'_, '_> {
         }
         let Some(loops) = loops.into_iter().collect::<Option<Vec<SizeExpr>>>() else { return };
         for (number, d, operand, expr) in accesses.into_iter().filter(|access| access.3.as_dim().is_none()) {
-            let [least, greatest] = extremes(&expr.to_formula(&tilery_ir::Formula::var), &loops);
+            let [least, greatest] = extremes(&expr.to_formula(&Formula::var), &loops);
             let problem = format!("reaches outside dimension {d} of operand {number}");
             self.not_negative(least, &loops, &problem);
             self.not_negative(self.size(operand, d) - greatest - 1, &loops, &problem);
@@ -144,9 +146,7 @@ impl Checker<'_, '_> {
 }
 
 /// Bounds for an index expression, when each of its dimensions runs up to its entry of `loops`.
-fn extremes(formula: &tilery_ir::Formula<tilery_ir::affine::AffineVar>, loops: &[SizeExpr]) -> [SizeExpr; 2] {
-    use tilery_ir::affine::AffineVar;
-    use tilery_ir::formula::{Operator, Term};
+fn extremes(formula: &Formula<AffineVar>, loops: &[SizeExpr]) -> [SizeExpr; 2] {
     let mut sums = [formula.constant_part().into(), formula.constant_part().into()];
     for (term, factor) in formula.terms() {
         let mut range: [SizeExpr; 2] = match term {
