@@ -18,8 +18,15 @@ pub struct Elements {
 
 struct Stored {
     data: Data,
-    /// If the data was written as `sparse<..>`: for which type, and the text to write it with again.
-    sparse: Option<(Type, Box<str>)>,
+    sparse: Option<Sparse>,
+}
+
+/// How the data was written in `sparse<..>`, so that it can be written that way again.
+pub(crate) struct Sparse {
+    pub ty: Type,
+    /// One row of indices for each value.
+    pub indices: Elements,
+    pub values: Elements,
 }
 
 pub enum Data {
@@ -68,14 +75,14 @@ impl Elements {
         Elements { ty, stored: Arc::new(Stored { data, sparse: None }) }
     }
 
-    pub(crate) fn from_sparse(ty: Type, bytes: Vec<u8>, text: &str) -> Elements {
-        let mut elements = Elements::from_bytes(ty, bytes);
-        Arc::get_mut(&mut elements.stored).expect("new elements are not shared").sparse = Some((ty, text.into()));
+    pub(crate) fn from_sparse(bytes: Vec<u8>, sparse: Sparse) -> Elements {
+        let mut elements = Elements::from_bytes(sparse.ty, bytes);
+        Arc::get_mut(&mut elements.stored).expect("new elements are not shared").sparse = Some(sparse);
         elements
     }
 
-    pub(crate) fn sparse_text(&self) -> Option<&str> {
-        self.stored.sparse.as_ref().filter(|(ty, _)| *ty == self.ty).map(|(_, text)| &**text)
+    pub(crate) fn sparse(&self) -> Option<&Sparse> {
+        self.stored.sparse.as_ref().filter(|sparse| sparse.ty == self.ty)
     }
 
     /// Takes a bit pattern for each element, or two if the elements are complex.

@@ -121,7 +121,7 @@ impl FloatKind {
             Self::F128 => convert::<Double, Quad>(value.to_bits().into()),
             Self::F8E8M0FNU if !value.is_finite() || value < 0.0 => 0xFF,
             Self::F8E8M0FNU => {
-                let nearest = ((value.to_bits() + (1 << 51)) >> 52) as i64 - 1023;
+                let nearest = ((value.abs().to_bits() + (1 << 51)) >> 52) as i64 - 1023;
                 (nearest + 127).clamp(0, 0xFF) as u128
             }
             _ => self.format().encode(value).into(),

@@ -137,7 +137,7 @@ const INDICES: Directive =
     Directive { name: "indices", parse: parse_indices, print: print_indices, attrs: &["rawConstantIndices"] };
 
 /// Marks the places of `rawConstantIndices` that an operand fills.
-const DYNAMIC_INDEX: i64 = i32::MIN as i64;
+pub const DYNAMIC_INDEX: i64 = i32::MIN as i64;
 
 fn parse_indices(p: &mut OpParser<'_, '_>) -> Parsed<()> {
     p.mixed("dynamic_indices", "rawConstantIndices", ["[", "]"])?;

@@ -114,7 +114,7 @@ ops! {
         attrs: { branch_weights: Opt = DenseArray(Type::I32) },
         successors: { true_dest: One, false_dest: One },
         traits: [TERMINATOR],
-        syntax: "{condition} {?weights({branch_weights})?}, {true_dest:args=true_operands}, \
+        syntax: "{condition}{? weights({branch_weights})?}, {true_dest:args=true_operands}, \
                  {false_dest:args=false_operands} {attrs}",
         successor_operands: cf::branch_operands,
         verify: cf::verify_weights,

@@ -113,12 +113,16 @@ pub struct DmaParts<'ir> {
     pub chunks: Option<[Value; 2]>,
 }
 
+/// Whether the chunks of a DMA lie apart in the source, rather than in the target. They do in the slower memory,
+/// which has the lower space number.
+pub fn is_source_spread(ir: &Ir, source: Value, target: Value) -> bool {
+    let space = |memref: Value| ir.type_of(memref).memory_space().and_then(Attr::as_int).unwrap_or(0);
+    space(source) <= space(target)
+}
+
 impl DmaStart {
-    /// Whether the chunks lie apart in the source, rather than in the target. They do in the slower memory, which
-    /// has the lower space number.
     pub fn is_source_spread(self, ir: &Ir) -> bool {
-        let space = |place: &[Value]| ir.type_of(place[0]).memory_space().and_then(Attr::as_int).unwrap_or(0);
-        space(self.parts(ir).source) <= space(self.parts(ir).target)
+        is_source_spread(ir, self.parts(ir).source[0], self.parts(ir).target[0])
     }
 
     pub fn parts(self, ir: &Ir) -> DmaParts<'_> {

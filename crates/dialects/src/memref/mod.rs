@@ -5,7 +5,10 @@ mod storage;
 mod views;
 
 pub(crate) use access::{ACCESS, CACHE};
-pub use access::{AtomicRmw, AtomicYield, Copy, DmaParts, DmaStart, DmaWait, GenericAtomicRmw, Load, Prefetch, Store};
+pub use access::{
+    AtomicRmw, AtomicYield, Copy, DmaParts, DmaStart, DmaWait, GenericAtomicRmw, Load, Prefetch, Store,
+    is_source_spread,
+};
 pub use storage::{
     Alloc, Alloca, AllocaScope, AllocaScopeReturn, Dealloc, GetGlobal, Global, Realloc, alloc, alloc_as,
 };

@@ -1,5 +1,6 @@
 //! The loops whose iterations may run in any order.
 
+use tilery_ir::decl::Directive;
 use tilery_ir::parse::{OpParser, Parsed};
 use tilery_ir::print::Printer;
 use tilery_ir::verify::Verified;
@@ -60,7 +61,8 @@ ops! {
         regions: { reductions: Many },
         traits: [TERMINATOR, SINGLE_BLOCK],
         parents: ["scf.parallel"],
-        syntax: "~{?({values} : {values:type})?} {reductions} {attrs}",
+        syntax: "~{?({values} : {values:type})?}{@space}{reductions} {attrs}",
+        directives: [Directive { name: "space", parse: |_| Ok(()), print: |p, _| p.text(" "), attrs: &[] }],
         verify: verify_reduce,
     }
 

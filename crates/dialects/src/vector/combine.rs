@@ -49,8 +49,8 @@ ops! {
         operands: { lhs: One = RANKED, rhs: One = RANKED, acc: One = SameAs("result") },
         results: { result: One = Any },
         attrs: { indexing_maps: One = MAPS, iterator_types: One = Array, kind: Opt = Enum(&KIND) },
-        syntax: "{@loops} {lhs}, {rhs}, {acc} {attrs} : {lhs:type}, {rhs:type} into {result:type}",
-        directives: [Directive { name: "loops", parse: parse_loops, print: print_loops, attrs: LOOP_ATTRS }],
+        syntax: "{@loops} {lhs}, {rhs}, {acc} {attrs} : {lhs:type}, {rhs:type}{@acc} into {result:type}",
+        directives: [Directive { name: "loops", parse: parse_loops, print: print_loops, attrs: LOOP_ATTRS }, Directive { name: "acc", parse: skip_acc_type, print: |_, _| {}, attrs: &[] }],
         verify: verify_contract,
     }
 
@@ -170,6 +170,11 @@ impl Contract {
                 .attr("kind", kind.attr()),
         )
     }
+}
+
+/// The accumulator's type may be given too, although it is the result's.
+fn skip_acc_type(p: &mut OpParser<'_, '_>) -> Parsed<()> {
+    if p.eat(",") { p.ty().map(drop) } else { Ok(()) }
 }
 
 fn parse_loops(p: &mut OpParser<'_, '_>) -> Parsed<()> {

@@ -7,14 +7,15 @@ use tilery_ir::{IndexExpr, Op};
 
 use super::control::for_each_point;
 use super::elementwise::apply;
-use crate::{Datum, Handlers, Machine, Run};
+use crate::{Array, Datum, Handlers, Machine, MemRef, Run};
 
 pub(super) fn register(handlers: &mut Handlers) {
     for def in [&affine::Apply, &affine::Min, &affine::Max, &affine::DelinearizeIndex, &affine::LinearizeIndex] {
         handlers.add_for(def, compute);
     }
     handlers.add(for_loop).add(branch).add(parallel).add(load).add(store);
-    handlers.add_for(&affine::Prefetch, |_, _| Ok(()));
+    handlers.add(load_vector).add(store_vector).add(dma);
+    handlers.add_for(&affine::Prefetch, |_, _| Ok(())).add_for(&affine::DmaWait, |_, _| Ok(()));
 }
 
 /// Gives `read` the running values as constants, and a variable for each that is poison.
@@ -78,7 +79,7 @@ fn parallel(m: &mut Machine<'_>, op: affine::Parallel) -> Run<Vec<Datum>> {
 }
 
 /// The indices of each memref that the op accesses.
-pub(super) fn subscripts(m: &Machine<'_>, op: Op) -> Run<Vec<Shape>> {
+fn subscripts(m: &Machine<'_>, op: Op) -> Run<Vec<Shape>> {
     let indices = |access: affine::Access| {
         constants(&with_inputs(m, |of_input| {
             affine::apply_map(&access.map, &m.ir.operands(op)[access.inputs], of_input)
@@ -94,4 +95,30 @@ fn load(m: &mut Machine<'_>, op: affine::Load) -> Run<Datum> {
 fn store(m: &mut Machine<'_>, op: affine::Store) -> Run<()> {
     let (view, indices, value) = (m.memref(op.memref(m.ir))?, subscripts(m, op.op)?, m.get(op.value(m.ir)).clone());
     m.memory.store(&view, &indices[0], &value)
+}
+
+/// The part of the op's memref that a vector of this shape covers.
+fn window(m: &Machine<'_>, op: Op, shape: &[i64]) -> Run<MemRef> {
+    let (view, start) = (m.memref(m.ir.operands_named(op, "memref")[0])?, subscripts(m, op)?.swap_remove(0));
+    let outer = start.len().checked_sub(shape.len()).ok_or("has a vector of more dimensions than its memref")?;
+    let mut last = start.clone();
+    last[outer..].iter_mut().zip(shape).for_each(|(index, size)| *index = index.saturating_add(size - 1));
+    view.offset_of(&last)?;
+    Ok(MemRef { offset: view.offset_of(&start)?, sizes: shape.into(), strides: view.strides[outer..].into(), ..*view })
+}
+
+fn load_vector(m: &mut Machine<'_>, op: affine::VectorLoad) -> Run<Array> {
+    m.memory.read(&window(m, op.op, m.ir.type_of(op.result(m.ir)).shape())?)
+}
+
+fn store_vector(m: &mut Machine<'_>, op: affine::VectorStore) -> Run<()> {
+    let vector = m.array(op.value(m.ir))?;
+    m.memory.write(&window(m, op.op, vector.shape())?, &vector)
+}
+
+fn dma(m: &mut Machine<'_>, op: affine::DmaStart) -> Run<()> {
+    let (operands, accesses, indices) = (m.ir.operands(op), affine::accesses(m.ir, op.op), subscripts(m, op.op)?);
+    let places = [0, 1].map(|side| (operands[accesses[side].inputs.start - 1], &indices[side][..]));
+    let counts = &operands[accesses[2].inputs.end..];
+    super::memref::transfer(m, places, counts[0], counts[1..].try_into().ok())
 }

@@ -117,15 +117,29 @@ fn generic_atomic(m: &mut Machine<'_>, op: memref::GenericAtomicRmw) -> Run<Datu
 }
 
 fn dma(m: &mut Machine<'_>, op: memref::DmaStart) -> Run<()> {
-    let (parts, is_source_spread) = (op.parts(m.ir), op.is_source_spread(m.ir));
-    let (source, target) = (m.memref(parts.source[0])?, m.memref(parts.target[0])?);
-    let (from, to) =
-        (source.offset_of(&m.indices(&parts.source[1..])?)?, target.offset_of(&m.indices(&parts.target[1..])?)?);
-    let [stride, length] = parts.chunks.map_or(Ok([1, 1]), |[a, b]| Run::Ok([m.index(a)?, m.index(b)?]))?;
+    let parts = op.parts(m.ir);
+    let (from, to) = (m.indices(&parts.source[1..])?, m.indices(&parts.target[1..])?);
+    transfer(m, [(parts.source[0], &from), (parts.target[0], &to)], parts.count, parts.chunks)
+}
+
+/// A DMA from one memref and indices to another.
+pub(super) fn transfer(
+    m: &mut Machine<'_>,
+    places: [(Value, &[i64]); 2],
+    count: Value,
+    chunks: Option<[Value; 2]>,
+) -> Run<()> {
+    let (source, target, is_source_spread) =
+        (m.memref(places[0].0)?, m.memref(places[1].0)?, memref::is_source_spread(m.ir, places[0].0, places[1].0));
+    if source.element != target.element {
+        return Err("copies between different element types".into());
+    }
+    let (from, to) = (source.offset_of(places[0].1)?, target.offset_of(places[1].1)?);
+    let [stride, length] = chunks.map_or(Ok([1, 1]), |[a, b]| Run::Ok([m.index(a)?, m.index(b)?]))?;
     if length <= 0 {
         return Err("needs chunks of positive length".into());
     }
-    for index in 0..m.index(parts.count)? {
+    for index in 0..m.index(count)? {
         let spread = (index / length).saturating_mul(stride).saturating_add(index % length);
         let (read, written) = if is_source_spread { (spread, index) } else { (index, spread) };
         m.memory.store_offset(

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::{Parsed, Parser};
 use crate::attr::zero_extend;
-use crate::elements::{Resource, push_scalar, scalar_size};
+use crate::elements::{Resource, Sparse, push_scalar, scalar_size};
 use crate::{Attr, Diagnostic, Elements, Loc, Type};
 
 impl Parser<'_> {
@@ -66,35 +66,34 @@ impl Parser<'_> {
         self.rewind(start);
         let mut bytes = vec![0; count * size];
         self.expect("<")?;
-        if !self.is_next(">") {
-            let positions = self.sparse_positions(ty)?;
+        let rows = if self.is_next(">") { Vec::new() } else { self.sparse_indices(ty)? };
+        if !rows.is_empty() {
             self.expect(",")?;
-            let values = self.dense_literal(loc, Type::tensor(&[positions.len() as i64], ty.element()))?;
-            // The first of two values for one element counts.
-            for (index, position) in positions.into_iter().enumerate().rev() {
-                values.read_into(index, &mut bytes[position * size..][..size])?;
-            }
+        }
+        let values = self.dense_literal(loc, Type::tensor(&[rows.len() as i64], ty.element()))?;
+        // The first of two values for one element counts.
+        for (index, row) in rows.iter().enumerate().rev() {
+            let position = row.iter().zip(ty.shape()).fold(0, |position, (index, size)| position * size + index);
+            values.read_into(index, &mut bytes[position as usize * size..][..size])?;
         }
         self.expect(">")?;
         self.rewind(end);
-        Ok(Attr::Elements(Elements::from_sparse(ty, bytes, &literal)))
+        let table = Type::tensor(&[rows.len() as i64, ty.rank() as i64], Type::I64);
+        let indices = Elements::from_bits(table, rows.into_iter().flatten().map(|index| index as u128));
+        Ok(Attr::Elements(Elements::from_sparse(bytes, Sparse { ty, indices, values })))
     }
 
-    /// Reads `[[0, 1], [2, 3]]` as row-major positions. A bare number stands for all indices of one element.
-    fn sparse_positions(&mut self, ty: Type) -> Parsed<Vec<usize>> {
-        let position = |p: &mut Self| {
+    /// Reads `[[0, 1], [2, 3]]`. A bare number stands for all indices of one element.
+    fn sparse_indices(&mut self, ty: Type) -> Parsed<Vec<Vec<i64>>> {
+        let row = |p: &mut Self| {
             let loc = p.loc();
-            let indices =
+            let row =
                 if p.peek() == b'[' { p.delimited("[", "]", Self::integer)? } else { vec![p.integer()?; ty.rank()] };
-            let step = |position: i64, (index, &size): (&i64, &i64)| {
-                (0..size).contains(index).then(|| position * size + index)
-            };
-            let position = indices.iter().zip(ty.shape()).try_fold(0, step).filter(|_| indices.len() == ty.rank());
-            position
-                .map(|position| position as usize)
-                .ok_or_else(|| Diagnostic::new(loc, format!("{ty} has no element {indices:?}")))
+            let is_inside =
+                row.len() == ty.rank() && row.iter().zip(ty.shape()).all(|(index, &size)| (0..size).contains(index));
+            if is_inside { Ok(row) } else { Err(Diagnostic::new(loc, format!("{ty} has no element {row:?}"))) }
         };
-        if self.peek() == b'[' { self.delimited("[", "]", position) } else { Ok(vec![position(self)?]) }
+        if self.peek() == b'[' { self.delimited("[", "]", row) } else { Ok(vec![row(self)?]) }
     }
 
     fn elements_type(&mut self) -> Parsed<Type> {

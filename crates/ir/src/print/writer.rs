@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{PrintOptions, numbers};
 use crate::affine::{AffineOp, AffineVar};
-use crate::elements::{Data, Resource, scalar_size};
+use crate::elements::{Data, Resource, Sparse, scalar_size};
 use crate::{
     AffineExpr, AffineMap, Attr, AttrKind, DYNAMIC, Elements, EnumDef, IntegerSet, Layout, Signedness, Strided, Type,
     TypeKind,
@@ -406,8 +406,13 @@ impl Writer {
     }
 
     fn elements(&mut self, elements: &Elements) {
-        if let Some(text) = elements.sparse_text() {
-            return write!(self, "sparse{text}");
+        if let Some(Sparse { indices, values, .. }) = elements.sparse() {
+            self.text("sparse<");
+            self.list([indices, values].into_iter().filter(|_| !values.is_empty()), |writer, list| {
+                let is_short = list.is_splat() && (list == values || values.len() == 1);
+                writer.element_list(list, if is_short { &[] } else { list.ty().shape() }, &mut 0);
+            });
+            return self.text(">");
         }
         let ty = elements.ty();
         let is_elided = self.options.elide_larger_than.is_some_and(|limit| elements.len() > limit);

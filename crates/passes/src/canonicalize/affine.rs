@@ -4,17 +4,18 @@ use tilery_dialects::affine::{self, DelinearizeIndex, LinearizeIndex};
 use tilery_dialects::{indices, shaped};
 use tilery_ir::formula::{Operator, Term};
 use tilery_ir::{
-    AffineMap, Attr, Builder, DYNAMIC, IndexExpr, IntegerSet, Ir, Match, NoMatch, Op, OpState, Patterns, Rewrite, Value,
+    AffineExpr, AffineMap, Attr, Builder, DYNAMIC, IndexExpr, IntegerSet, Ir, Match, NoMatch, Op, OpState, Patterns,
+    Rewrite, Value,
 };
 
 use super::control::{drop_empty_else, drop_unused_results, take_region_instead};
 
 pub(super) fn add_patterns(patterns: &mut Patterns<'_>) {
     for def in [&affine::Apply, &affine::Min, &affine::Max] {
-        patterns.add_for(def, compose_index);
+        patterns.add_for(def, compose_index).add_for(def, shorten_map);
     }
     for def in [&affine::Load, &affine::Store, &affine::VectorLoad, &affine::VectorStore, &affine::Prefetch] {
-        patterns.add_for(def, compose_access).add_for(def, skip_cast);
+        patterns.add_for(def, compose_access).add_for(def, shorten_map).add_for(def, skip_cast);
     }
     patterns.add(compose_bounds).add(compose_parallel_bounds).add(choose_branch).add(compose_condition);
     patterns.add_for(&affine::If, drop_empty_else).add_for(&affine::If, drop_unused_results);
@@ -26,14 +27,29 @@ fn composed(ir: &Ir, map: &AffineMap, inputs: &[Value]) -> Vec<IndexExpr> {
     affine::apply_map(map, inputs, &mut |input| indices::of(ir, input))
 }
 
-/// Whether the formulas need other values than `inputs`, or fewer mentions of them.
-fn has_other_inputs(formulas: &[IndexExpr], inputs: &[Value]) -> bool {
+/// Whether the formulas need other values than the `inputs` of `map`, or fewer mentions of them, or
+/// whether one of its dimensions can be a symbol.
+fn has_other_inputs(ir: &Ir, formulas: &[IndexExpr], map: &AffineMap, inputs: &[Value]) -> bool {
     let (mut needed, mut given) = (Vec::new(), inputs.to_vec());
     formulas.iter().for_each(|formula| formula.for_each_var(&mut |value| needed.push(value)));
     needed.sort();
     needed.dedup();
     given.sort();
-    needed != given
+    needed != given || inputs[..map.dim_count()].iter().any(|&input| affine::role(ir, input) == affine::Role::Symbol)
+}
+
+/// Brings a map into its normal form if that is shorter.
+fn shorten_map(m: Match<'_>, op: Op) -> Rewrite {
+    fn size(expr: &AffineExpr) -> usize {
+        if let AffineExpr::Binary(_, sides) = expr { 1 + size(&sides[0]) + size(&sides[1]) } else { 1 }
+    }
+    let map = affine::Apply { op }.map(&m).map();
+    m.require(map.results().iter().any(|result| size(result) > 3), "the map is short")?;
+    let (normal, total) = (map.simplified(), |map: &AffineMap| map.results().iter().map(size).sum::<usize>());
+    m.require(total(&normal) < total(map), "the normal form is no shorter")?;
+    let mut b = m.rewrite();
+    b.set_attr(op, "map", Attr::Map(normal));
+    Ok(b.done())
 }
 
 /// The sides of nested minima, or of nested maxima, without those that another always beats.
@@ -64,7 +80,7 @@ fn compose_index(m: Match<'_>, op: Op) -> Rewrite {
         flatten_extreme(whole.unwrap_or(formula), operator, &mut sides);
     }
     let is_simpler = sides.len() < map.results().len() || (sides.len() == 1 && def != &affine::Apply);
-    m.require(is_simpler || has_other_inputs(&sides, m.operands(op)), "the map is composed")?;
+    m.require(is_simpler || has_other_inputs(&m, &sides, map, m.operands(op)), "the map is composed")?;
     let mut b = m.rewrite();
     let (map, inputs) = indices::to_map(&mut b, &sides);
     let mut state = OpState { def: if sides.len() == 1 { &affine::Apply } else { def }, ..OpState::like(&b, op) };
@@ -75,8 +91,9 @@ fn compose_index(m: Match<'_>, op: Op) -> Rewrite {
 /// Composes one map of an op in place; its inputs are the operand group `group`.
 fn compose_group(m: Match<'_>, op: Op, attr: &'static str, group: &str) -> Rewrite {
     let (old, inputs) = (m.attr(op, attr).expect("the op has this map").clone(), m.operands_named(op, group));
-    let formulas = composed(&m, old.as_map().unwrap_or_else(|| &old.set().map), inputs);
-    m.require(has_other_inputs(&formulas, inputs), "the map is composed")?;
+    let map = old.as_map().unwrap_or_else(|| &old.set().map);
+    let formulas = composed(&m, map, inputs);
+    m.require(has_other_inputs(&m, &formulas, map, inputs), "the map is composed")?;
     let mut b = m.rewrite();
     let (map, inputs) = indices::to_map(&mut b, &formulas);
     b.set_attr(
@@ -98,7 +115,7 @@ fn compose_condition(m: Match<'_>, op: affine::If) -> Rewrite {
 
 fn compose_bounds(m: Match<'_>, op: affine::For) -> Rewrite {
     let lower = composed(&m, op.lowerBoundMap(&m).map(), op.lower_inputs(&m));
-    match has_other_inputs(&lower, op.lower_inputs(&m)) {
+    match has_other_inputs(&m, &lower, op.lowerBoundMap(&m).map(), op.lower_inputs(&m)) {
         true => compose_group(m, op.op, "lowerBoundMap", "lower_inputs"),
         false => compose_group(m, op.op, "upperBoundMap", "upper_inputs"),
     }
@@ -109,7 +126,7 @@ fn compose_parallel_bounds(m: Match<'_>, op: affine::Parallel) -> Rewrite {
     let inputs = op.inputs(&m).split_at(lower.input_count());
     let formulas = [composed(&m, lower, inputs.0), composed(&m, upper, inputs.1)];
     m.require(
-        has_other_inputs(&formulas[0], inputs.0) || has_other_inputs(&formulas[1], inputs.1),
+        has_other_inputs(&m, &formulas[0], lower, inputs.0) || has_other_inputs(&m, &formulas[1], upper, inputs.1),
         "the maps are composed",
     )?;
     let mut b = m.rewrite();

@@ -8,6 +8,7 @@ use crate::scalar::{flatten, inline_yielding, replace_by_block};
 
 pub(super) fn add_patterns(patterns: &mut Patterns<'_>) {
     patterns.add(drop_true_assertion).add(call_directly).add(inline_region).add(choose_case).add(drop_unused_load);
+    patterns.add(make_offsets_static);
     patterns.add(choose_branch).add(swap_branches).add(assume_condition).add(select_outer_values);
     patterns.add_for(&scf::If, drop_unused_results).add_for(&scf::IndexSwitch, drop_unused_results);
     patterns.add_for(&scf::If, drop_empty_else).add(merge_with_previous).add(merge_with_inner);
@@ -70,6 +71,23 @@ fn drop_true_assertion(m: Match<'_>, op: cf::Assert) -> Rewrite {
 fn drop_unused_load(m: Match<'_>, op: llvm::Load) -> Rewrite {
     m.require(op.is_plain(&m) && m.is_unused(op.result(&m)), "the load matters")?;
     Ok(m.rewrite().erase(op))
+}
+
+fn make_offsets_static(m: Match<'_>, op: llvm::GetElementPtr) -> Rewrite {
+    /// LLVM keeps a constant index in 29 bits.
+    const STATIC: std::ops::Range<i64> = -(1 << 28)..1 << 28;
+    let constants =
+        op.dynamic_indices(&m).iter().map(|&index| m.constant_int(index).filter(|index| STATIC.contains(index)));
+    let keep: Vec<bool> = constants.clone().map(|constant| constant.is_none()).collect();
+    m.require(keep.contains(&false), "no index is constant")?;
+    let mut entries = op.rawConstantIndices(&m).ints().to_vec();
+    for (entry, constant) in entries.iter_mut().filter(|entry| **entry == llvm::DYNAMIC_INDEX).zip(constants) {
+        *entry = constant.unwrap_or(*entry);
+    }
+    let mut b = m.rewrite();
+    b.set_attr(op, "rawConstantIndices", Attr::DenseArray(tilery_ir::Type::I32, entries.into()));
+    keep_operands(&mut b, op.op, "dynamic_indices", &keep);
+    Ok(b.done())
 }
 
 fn call_directly(m: Match<'_>, op: func::CallIndirect) -> Rewrite {

@@ -216,5 +216,11 @@ fn lower_access(b: &mut Builder<'_>, op: Op) {
         state.operands.insert_many(access.inputs.start, build_all(b, &formulas));
         state.attrs.remove(access.attr);
     }
+    if plain == &memref::DmaStart {
+        // The count comes before the tag here, not after it.
+        let tag = state.operands.iter().rposition(|&operand| b.type_of(operand).is_memref()).unwrap_or(0);
+        let count = tag + 1 + b.type_of(state.operands[tag]).rank();
+        state.operands[tag..=count].rotate_right(1);
+    }
     b.replace_with(op, state);
 }
