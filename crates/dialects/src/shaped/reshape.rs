@@ -111,6 +111,13 @@ pub fn with_sizes(ty: Type, shape: &[i64]) -> Type {
     ty.layout().map_or(ty.with_shape(shape), |layout| ty.with_shape(shape).with_layout(layout.clone()))
 }
 
+/// MLIR takes `strided<[1]>` for the identity layout, as their affine maps are the same.
+fn is_row_major(ty: Type) -> bool {
+    ty.is_tensor()
+        || ty.has_identity_layout()
+        || ty.strided().is_some_and(|layout| layout.offset == 0 && layout.strides[..] == [1])
+}
+
 fn collapsed_shape(shape: &[i64], groups: &[Range<usize>]) -> Shape {
     groups.iter().map(|group| shape[group.clone()].iter().copied().fold(1, static_mul)).collect()
 }
@@ -118,7 +125,7 @@ fn collapsed_shape(shape: &[i64], groups: &[Range<usize>]) -> Shape {
 /// The type that collapsing gives, unless a memref's strides rule it out.
 pub fn collapsed_type(from: Type, groups: &[Range<usize>]) -> Option<Type> {
     let plain = from.with_shape(&collapsed_shape(from.shape(), groups));
-    if from.is_tensor() || from.has_identity_layout() {
+    if is_row_major(from) {
         return Some(plain);
     }
     let (shape, layout) = (from.shape(), from.strided()?);
@@ -154,7 +161,7 @@ pub fn is_contiguous_collapse(from: Type, groups: &[Range<usize>]) -> bool {
 
 /// The type that expanding to `shape` gives, unless a memref's layout is not strided.
 pub fn expanded_type(from: Type, groups: &[Range<usize>], shape: &[i64]) -> Option<Type> {
-    if from.is_tensor() || from.has_identity_layout() {
+    if is_row_major(from) {
         return Some(from.with_shape(shape));
     }
     let (layout, mut strides) = (from.strided()?, Shape::from_elem(1, shape.len()));

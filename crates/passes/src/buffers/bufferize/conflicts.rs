@@ -1,6 +1,6 @@
 //! Whether an op may write a tensor's buffer in place.
 
-use tilery_dialects::{shaped, tensor};
+use tilery_dialects::tensor;
 use tilery_ir::{Diagnostic, Ir, Op};
 
 use super::liveness::Read;
@@ -40,7 +40,7 @@ impl Body<'_, '_> {
     /// elements if they matter.
     pub(super) fn destination(&mut self, ir: &mut Ir, write: &Write<'_>) -> Result<Place, Diagnostic> {
         let place = self.place(ir, ir.operands(write.op)[write.operand]);
-        if self.may_write(ir, place, write) {
+        if !self.is_better_left(ir, write) && self.may_write(ir, place, write) {
             self.places.note_write(place);
             return Ok(place);
         }
@@ -65,6 +65,17 @@ impl Body<'_, '_> {
             Ok(place)
         };
         operands.iter().map(claim).collect()
+    }
+
+    /// Whether later ops overwrite the same tensor while this op's result is still needed. One new buffer now spares
+    /// each of them one. A slice or a loop's tensor may be where the result has to end up, so that is not given up.
+    fn is_better_left(&self, ir: &Ir, write: &Write<'_>) -> bool {
+        let dest = ir.operands(write.op)[write.operand];
+        let is_free =
+            ir.defining_op(dest).is_some_and(|op| !super::is_view(ir, op)) && self.liveness.is_unspecified(dest);
+        let (&[result], true) = (ir.results(write.op), is_free) else { return false };
+        let next = self.liveness.next_overwrite(dest, self.liveness.end(write.op));
+        next.zip(self.liveness.reads(result).last()).is_some_and(|(next, last)| last.position > next)
     }
 
     fn may_write(&mut self, ir: &Ir, place: Place, write: &Write<'_>) -> bool {
@@ -132,11 +143,11 @@ impl Body<'_, '_> {
         }
         let mut seen = holder.view;
         if ir.is(read.op, &tensor::ExtractSlice) {
-            seen = self.places.slice(seen, shaped::slices(ir, read.op));
+            seen = self.sliced(ir, seen, read.op);
         }
         self.places.are_disjoint(seen, written, across_trips)
             || insertions_into(ir, read).into_iter().any(|insertion| {
-                let replaced = self.places.slice(holder.view, shaped::slices(ir, insertion));
+                let replaced = self.sliced(ir, holder.view, insertion);
                 self.places.contains(replaced, written) && (!across_trips || self.places.is_fixed(replaced))
             })
     }

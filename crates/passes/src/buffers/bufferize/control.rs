@@ -326,9 +326,7 @@ impl Body<'_, '_> {
             tilery_ir::ensure!(ir, write, ir.is(write, &tensor::ParallelInsertSlice), "cannot be bufferized");
             let [source, dest] = [0, 1].map(|operand| self.place(ir, ir.operands(write)[operand]));
             let slices = shaped::shallow_slices(ir, write);
-            if self.places.slice(dest.view, shaped::slices(ir, write)) != source.view
-                && self.liveness.needs(ir, write, 0)
-            {
+            if self.sliced(ir, dest.view, write) != source.view && self.liveness.needs(ir, write, 0) {
                 let mut b = Builder::before(ir, end);
                 super::create::copy_into_slice(&mut b, source.buffer, dest.buffer, &slices);
             }

@@ -20,6 +20,10 @@ pub(super) struct Liveness {
     /// In the order of their positions.
     reads: FxHashMap<Value, SmallVec<[Read; 2]>>,
     unspecified: FxHashSet<Value>,
+    /// The slicing ops that select all of their larger tensor, as it is.
+    whole_slices: FxHashSet<Op>,
+    /// For each tensor, the positions of the ops that overwrite it unread.
+    overwrites: FxHashMap<Value, SmallVec<[u32; 2]>>,
     /// The operands that were tensors before any value changed its type.
     tensors: FxHashSet<(Op, u32)>,
     /// The operands that are read, or would be if their tensors had any contents.
@@ -83,6 +87,16 @@ impl Liveness {
         self.reads.contains_key(&tensor)
     }
 
+    pub fn is_whole_slice(&self, op: Op) -> bool {
+        self.whole_slices.contains(&op)
+    }
+
+    /// The position of the first op after `position` that overwrites `tensor` unread.
+    pub fn next_overwrite(&self, tensor: Value, position: u32) -> Option<u32> {
+        let positions = self.overwrites.get(&tensor)?;
+        positions.get(positions.partition_point(|&other| other <= position)).copied()
+    }
+
     pub fn is_unspecified(&self, tensor: Value) -> bool {
         self.unspecified.contains(&tensor)
     }
@@ -111,6 +125,17 @@ impl Walk<'_, '_> {
         if is_bufferized && makes_unspecified(ir, op, &self.liveness.unspecified) {
             self.liveness.unspecified.insert(ir.result(op));
         }
+        if let Some(larger) = [&tensor::ExtractSlice, &tensor::InsertSlice, &tensor::ParallelInsertSlice]
+            .iter()
+            .position(|def| ir.is(op, def))
+        {
+            let slices = shaped::slices(ir, op);
+            if slices.iter().all(|slice| !slice.is_dropped)
+                && shaped::is_whole(ir, &slices, ir.operands(op)[larger.min(1)])
+            {
+                self.liveness.whole_slices.insert(op);
+            }
+        }
         for (index, &operand) in ir.operands(op).iter().enumerate() {
             let usage = Use { op, index: index as u32 };
             if !ir.type_of(operand).is_tensor() {
@@ -118,6 +143,9 @@ impl Walk<'_, '_> {
             }
             self.liveness.tensors.insert((op, usage.index));
             match if is_bufferized { self.role(ir, op, index) } else { Role::Reads } {
+                Role::Ignores if ir.def(op).interface::<DestinationStyle>().is_some() => {
+                    self.liveness.overwrites.entry(operand).or_default().push(start);
+                }
                 Role::Ignores => {}
                 Role::Reads => self.certain.push(usage),
                 Role::PassesTo(result) => self.passed_to.entry(result).or_default().push(usage),

@@ -23,7 +23,7 @@ pub use alone::{AllocationOptions, CopyOp, bufferize_to_allocation};
 use conflicts::Scope;
 use functions::Summary;
 use liveness::Liveness;
-use places::{Access, Place, Places};
+use places::{Access, Place, Places, View};
 
 #[derive(Clone, Debug)]
 pub struct BufferizeOptions {
@@ -170,6 +170,11 @@ impl<'m, 'a> Body<'m, 'a> {
         let place = self.places.new_storage(buffer, Access::ReadOnly, 0);
         self.places.assign(tensor, place, 0);
         place
+    }
+
+    /// The part of `view` that a slicing op selects.
+    fn sliced(&mut self, ir: &Ir, view: View, op: Op) -> View {
+        if self.liveness.is_whole_slice(op) { view } else { self.places.slice(view, shaped::slices(ir, op)) }
     }
 
     fn buffer(&mut self, ir: &mut Ir, tensor: Value) -> Value {

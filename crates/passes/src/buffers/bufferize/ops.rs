@@ -111,6 +111,7 @@ impl Body<'_, '_> {
             _ if (def.has(Traits::ELEMENTWISE) || def == &tensor::Bitcast) && ir.type_of(ir.result(op)).is_ranked() => {
                 self.elementwise(ir, op)
             }
+            _ if ir.is_dead(op) => self.retire(op),
             _ => Err(ir.error(op, "works on tensors, and cannot be bufferized")),
         }
     }
@@ -224,7 +225,7 @@ impl Body<'_, '_> {
         }
         if def == &tensor::ExtractSlice {
             let buffer = shaped::slice_with_shape(b, source.buffer, &shaped::literal_slices(b, op), ty.shape());
-            let view = self.places.slice(source.view, shaped::slices(b, op));
+            let view = self.sliced(b, source.view, op);
             return self.finish_op(ir, op, Place { buffer, view, ..source });
         }
         let buffer = if let Some(shape) = shape {
@@ -241,7 +242,7 @@ impl Body<'_, '_> {
 
     fn insert_slice(&mut self, ir: &mut Ir, op: Op) -> Done {
         let [source, dest] = [0, 1].map(|operand| self.place(ir, ir.operands(op)[operand]));
-        let part = self.places.slice(dest.view, shaped::slices(ir, op));
+        let part = self.sliced(ir, dest.view, op);
         if part == source.view {
             return self.finish_op(ir, op, dest);
         }
