@@ -50,7 +50,7 @@ fn fits_stack(ir: &Ir, alloca: memref::Alloca) -> bool {
 
 fn lower(b: &mut Builder<'_>, op: Op) -> Result<(), Diagnostic> {
     let results = match b.name(op) {
-        "memref.realloc" => vec![reallocate(b, memref::Realloc { op })],
+        "memref.realloc" => vec![reallocate(b, memref::Realloc { op }, true)],
         "bufferization.clone" => vec![clone(b, bufferization::Clone { op })?],
         "bufferization.dealloc" => free_unless_retained(b, bufferization::Dealloc { op }),
         "memref.atomic_rmw" | "memref.generic_atomic_rmw" => vec![update(b, op)],
@@ -87,19 +87,25 @@ pub fn lower_clones(ir: &mut Ir, root: Op) -> Result<(), Diagnostic> {
     ir.find_all::<bufferization::Clone>(root).into_iter().try_for_each(|op| lower(&mut Builder::before(ir, op), op.op))
 }
 
-/// Replaces each `memref.realloc` inside `root` by an allocation, a copy and a deallocation.
-pub fn expand_reallocs(ir: &mut Ir, root: Op) -> Result<(), Diagnostic> {
-    ir.find_all::<memref::Realloc>(root).into_iter().try_for_each(|op| lower(&mut Builder::before(ir, op), op.op))
+/// Replaces each `memref.realloc` inside `root` by an allocation and a copy.
+pub fn expand_reallocs(ir: &mut Ir, root: Op, frees_old: bool) {
+    for op in ir.find_all::<memref::Realloc>(root) {
+        let mut b = Builder::before(ir, op);
+        let new = reallocate(&mut b, op, frees_old);
+        b.replace(op, &[new]);
+    }
 }
 
-fn reallocate(b: &mut Builder<'_>, op: memref::Realloc) -> Value {
+fn reallocate(b: &mut Builder<'_>, op: memref::Realloc, frees_old: bool) -> Value {
     let (old, ty) = (op.source(b), b.type_of(op.result(b)));
     let new =
         b.value(memref::Alloc::on(op.sizes(b), &[]).optional_attr("alignment", op.alignment(b).cloned()).result(ty));
     let kept = [Slice::whole(shaped::size(b, old, 0).minimum(shaped::size(b, new, 0)))];
     let [from, to] = [old, new].map(|buffer| shaped::slice(b, buffer, &kept));
     b.create(memref::Copy::on(from, to));
-    b.create(memref::Dealloc::on(old));
+    if frees_old {
+        b.create(memref::Dealloc::on(old));
+    }
     new
 }
 

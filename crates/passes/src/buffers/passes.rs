@@ -1,8 +1,11 @@
 //! The buffer transformations under their command-line names.
 
+use tilery_dialects::memref;
 use tilery_ir::{Diagnostic, Ir, Op};
 
 use super::{BoundaryLayout, BufferizeOptions};
+use crate::canonicalize::canonicalize;
+use crate::scalar::cse;
 use crate::{Options, Pass, PassOption};
 
 /// A pass that cannot fail and has no options.
@@ -29,13 +32,13 @@ pub(crate) static PASSES: &[Pass] = &[
     },
     Pass {
         name: "buffer-deallocation-pipeline",
-        about: "Free each buffer after its last use",
+        about: "Tidy up, and free each buffer after its last use",
         options: &[DYNAMIC_OWNERSHIP],
-        run: run_deallocate,
+        run: run_deallocation_pipeline,
     },
     Pass {
         name: "ownership-based-buffer-deallocation",
-        about: "The same as buffer-deallocation-pipeline",
+        about: "Free each buffer after its last use",
         options: &[DYNAMIC_OWNERSHIP],
         run: run_deallocate,
     },
@@ -52,8 +55,11 @@ pub(crate) static PASSES: &[Pass] = &[
     Pass {
         name: "expand-realloc",
         about: "Turn memref.realloc into an allocation, a copy and a deallocation",
-        options: &[],
-        run: |ir, root, _| super::expand_reallocs(ir, root),
+        options: &[PassOption { name: "emit-deallocs", about: "Free the old buffer", default: "true", choices: &[] }],
+        run: |ir, root, options| {
+            super::expand_reallocs(ir, root, options.flag("emit-deallocs"));
+            Ok(())
+        },
     },
     simple!("eliminate-empty-tensors", eliminate_empty_tensors, "Compute into the slice that a result is inserted at"),
     simple!("buffer-hoisting", hoist_from_branches, "Move allocations out of branches"),
@@ -161,6 +167,20 @@ fn run_bufferize(ir: &mut Ir, root: Op, given: &Options) -> Result<(), Diagnosti
         whole_program: false,
     };
     super::bufferize(ir, root, &if given.flag("whole-program") { BufferizeOptions::whole_program() } else { options })
+}
+
+/// Tidying first matters: a copy of a view onto itself, or a loop's idle slot, would keep a buffer alive.
+fn run_deallocation_pipeline(ir: &mut Ir, root: Op, options: &Options) -> Result<(), Diagnostic> {
+    for function in super::functions(ir, root) {
+        let frees_by_hand = !ir.find_all::<memref::Dealloc>(function.op).is_empty();
+        super::expand_reallocs(ir, function.op, frees_by_hand);
+    }
+    canonicalize(ir, root);
+    cse(ir, root);
+    canonicalize(ir, root);
+    run_deallocate(ir, root, options)?;
+    canonicalize(ir, root);
+    Ok(())
 }
 
 fn run_deallocate(ir: &mut Ir, root: Op, _: &Options) -> Result<(), Diagnostic> {
