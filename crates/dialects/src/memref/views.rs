@@ -88,6 +88,7 @@ ops! {
         syntax: "{source}[{byte_shift}][{sizes}] {attrs} : {source:type} to {result:type}",
         name_hint: "view",
         verify: verify_view,
+        fold: fold_view,
     }
 
     /// The same elements in the shape that a buffer of sizes gives.
@@ -277,12 +278,7 @@ pub fn scalar_view_type(from: Type) -> Type {
 /// Whether `memref.cast` allows these types, so that some view may have both.
 pub fn can_cast(from: Type, to: Type) -> bool {
     let layouts_fit = || match (from.strided(), to.strided()) {
-        (Some(a), Some(b)) => {
-            let fits = |d: usize| {
-                from.shape()[d] == 1 || to.shape()[d] == 1 || compatible_shapes(&[a.strides[d]], &[b.strides[d]])
-            };
-            compatible_shapes(&[a.offset], &[b.offset]) && (0..from.rank()).all(fits)
-        }
+        (Some(a), Some(b)) => compatible_shapes(&[a.offset], &[b.offset]) && compatible_shapes(&a.strides, &b.strides),
         _ => from.layout() == to.layout(),
     };
     let views_fit = match (from.is_ranked(), to.is_ranked()) {
@@ -399,6 +395,10 @@ fn metadata_name(ir: &Ir, op: ExtractStridedMetadata, value: Value) -> Option<St
 fn fold_subview(ir: &Ir, subview: SubView) -> Option<Value> {
     let (source, (from, to)) = (subview.source(ir), sides(ir, subview.op));
     (from == to && shaped::is_whole(ir, &shaped::slices(ir, subview), source)).then_some(source)
+}
+
+fn fold_view(ir: &Ir, view: View) -> Option<Value> {
+    (ir.constant_int(view.byte_shift(ir)) == Some(0) && view.sizes(ir).is_empty()).then(|| view.source(ir))
 }
 
 fn fold_transpose(ir: &Ir, transpose: Transpose) -> Option<Value> {

@@ -187,9 +187,19 @@ fn verify_concat(ir: &Ir, concat: Concat) -> Verified {
 }
 
 fn fold_from_elements(ir: &Ir, op: FromElements) -> Option<Attr> {
-    let ty = Some(ir.type_of(op.result(ir))).filter(|ty| ty.element().is_scalar())?;
-    let bits: Option<Vec<u128>> = op.elements(ir).iter().map(|&element| ir.constant(element)?.as_bits()).collect();
-    Some(Attr::Elements(Elements::from_bits(ty, bits?)))
+    let ty = ir.type_of(op.result(ir));
+    let mut bits = Vec::new();
+    for &element in op.elements(ir) {
+        let constant = ir.constant(element)?;
+        for scalar in constant.as_array().unwrap_or(std::slice::from_ref(constant)) {
+            bits.push(scalar.as_bits()?);
+        }
+    }
+    ty.element()
+        .complex_part()
+        .unwrap_or(ty.element())
+        .is_scalar()
+        .then(|| Attr::Elements(Elements::from_bits(ty, bits)))
 }
 
 fn fold_splat(ir: &Ir, splat: Splat) -> Option<Attr> {

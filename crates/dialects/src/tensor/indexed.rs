@@ -4,7 +4,7 @@ use std::iter::zip;
 
 use tilery_ir::types::Shape;
 use tilery_ir::verify::Verified;
-use tilery_ir::{Attr, Builder, Folded, Ir, Op, OpDef, OpState, Type, Value, ensure, ops};
+use tilery_ir::{Attr, Builder, Elements, Folded, Ir, Op, OpDef, OpState, Type, Value, ensure, ops};
 
 use super::{FromElements, Splat};
 use crate::shaped::{self, Slice};
@@ -160,7 +160,7 @@ fn verify_parts(ir: &Ir, op: Op, dims: &[i64], values: [Value; 3]) -> Verified {
 fn fold_extract(ir: &Ir, extract: Extract) -> Option<Folded> {
     let (tensor, indices) = (extract.tensor(ir), extract.indices(ir));
     let elements = ir.constant(tensor).and_then(Attr::as_elements);
-    if let Some(scalar) = elements.and_then(|elements| elements.splat_value()) {
+    if let Some(scalar) = elements.filter(|elements| elements.is_splat()).and_then(|elements| element_at(elements, 0)) {
         return Some(scalar.into());
     }
     if let Some(splat) = ir.producer::<Splat>(tensor) {
@@ -174,8 +174,14 @@ fn fold_extract(ir: &Ir, extract: Extract) -> Option<Folded> {
     })? as usize;
     match ir.producer::<FromElements>(tensor) {
         Some(list) => Some(list.elements(ir)[position].into()),
-        None => elements?.get(position).map(Folded::Constant),
+        None => element_at(elements?, position).map(Folded::Constant),
     }
+}
+
+fn element_at(elements: &Elements, position: usize) -> Option<Attr> {
+    let Some(part) = elements.ty().element().complex_part() else { return elements.get(position) };
+    let parts = [elements.scalar_bits(2 * position)?, elements.scalar_bits(2 * position + 1)?];
+    Some(Attr::array(parts.map(|bits| Attr::from_bits(bits, part))))
 }
 
 fn fold_insert(ir: &Ir, insert: Insert) -> Option<Value> {

@@ -66,7 +66,7 @@ fn prune_dealloc(m: Match<'_>, free: bufferization::Dealloc) -> Rewrite {
     let base = |value: Value| {
         m.producer::<memref::ExtractStridedMetadata>(value)
             .map(|query| query.source(&m))
-            .filter(|&source| m.producer::<memref::Alloc>(source).is_some())
+            .filter(|&source| m.defining_op(source).is_some_and(|op| m.def(op).effects.contains(&Effect::Allocates)))
     };
     let mut freed: Vec<(Value, Vec<Value>)> = Vec::new();
     for (&memref, &condition) in

@@ -3,7 +3,7 @@
 use std::iter::zip;
 
 use tilery_dialects::shaped::{self, Slice};
-use tilery_dialects::{affine, arith, indices, memref};
+use tilery_dialects::{affine, arith, indices, memref, vector};
 use tilery_ir::types::{Shape, compatible_shapes};
 use tilery_ir::{AffineMap, Attr, DYNAMIC, Effect, Ir, Layout, Match, Op, Patterns, Rewrite, Strided, Value};
 
@@ -30,7 +30,8 @@ pub(super) fn add_patterns(patterns: &mut Patterns<'_>) {
         &affine::Load,
         &affine::Store,
     ];
-    for def in accesses.into_iter().chain(others) {
+    let vectors = [&vector::TransferRead, &vector::TransferWrite, &vector::Load, &vector::Store];
+    for def in accesses.into_iter().chain(others).chain(vectors) {
         patterns.add_for(def, use_uncast);
     }
 }
@@ -42,12 +43,13 @@ fn use_uncast(m: Match<'_>, op: Op) -> Rewrite {
         let from = Some(m.type_of(source)).filter(|ty| ty.is_ranked())?;
         let fits = match m.name(op) {
             "memref.dealloc" => true,
+            "memref.extract_strided_metadata" => from.strided().is_some(),
+            _ if m.def(op).dialect() == "vector" => shaped::is_relaxation(from, m.type_of(operand)),
             "memref.view" => from.has_identity_layout(),
             "memref.copy" => {
-                can_cast(from.with_shape(from.shape()), {
-                    let other = m.type_of(m.operands(op)[1 - index]);
-                    if other.is_ranked() { from.with_shape(other.shape()) } else { from.with_shape(from.shape()) }
-                }) && shaped::is_relaxation(from, m.type_of(operand))
+                let other = m.type_of(m.operands(op)[1 - index]);
+                shaped::is_relaxation(from, m.type_of(operand))
+                    && (!other.is_ranked() || compatible_shapes(from.shape(), other.shape()))
             }
             _ => shaped::is_relaxation(from, m.type_of(operand)) || from.shape() == m.type_of(operand).shape(),
         };

@@ -163,6 +163,7 @@ pub(super) fn gains_constants(ir: &Ir, op: Op, larger: Type, slices: &[Slice], s
 fn refine_slice(m: Match<'_>, op: Op) -> Rewrite {
     let (source, slices) = (m.operands(op)[0], shaped::shallow_slices(&m, op));
     let (shape, ty) = (static_shape(&slices), m.type_of(m.result(op)));
+    m.require(!slices.iter().any(|slice| slice.step.is(0)), "a stride of 0 is kept out of types")?;
     let is_better = |candidate: &Value| {
         let from = m.type_of(*candidate);
         let gains = gains_constants(&m, op, from, &slices, &shape).is_some_and(|gains| gains || *candidate != source);
@@ -200,11 +201,18 @@ fn refine_expansion(m: Match<'_>, op: Op) -> Rewrite {
             sizes[d] = (total / product).into();
         }
     }
-    let shape: Shape = sizes.iter().map(shaped::static_size).collect();
-    m.require(
-        expands_to(from, &groups, &shape).is_some_and(|ty| can_cast(ty, m.type_of(m.result(op)))),
-        "the sizes do not become static",
-    )?;
+    let ty = m.type_of(m.result(op));
+    let mut shape: Shape = sizes.iter().map(shaped::static_size).collect();
+    for (group, _) in zip(&groups, from.shape()).filter(|pair| *pair.1 == DYNAMIC && pair.0.len() > 1) {
+        if !shape[group.clone()].contains(&DYNAMIC) {
+            shape[group.clone()].copy_from_slice(&ty.shape()[group.clone()]);
+        }
+    }
+    let needed = shaped::collapsed_type(Type::tensor(&shape, from.element()), &groups)
+        .map(|joined| shaped::with_sizes(from, joined.shape()));
+    let needed = needed.filter(|&needed| can_cast(from, needed) && (needed == from || shape[..] != *ty.shape()));
+    let refined = needed.and_then(|needed| expands_to(needed, &groups, &shape));
+    m.require(refined.is_some_and(|refined| can_cast(refined, ty)), "the sizes do not become static")?;
     let mut b = m.rewrite();
     let expanded = shaped::expand_as(&mut b, source, &groups, &sizes, &shape);
     Ok(replace_by_cast(&mut b, op, expanded))

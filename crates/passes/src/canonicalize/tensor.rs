@@ -3,9 +3,11 @@
 use std::iter::zip;
 
 use tilery_dialects::shaped::{self, Slice};
-use tilery_dialects::{arith, indices, tensor, vector};
+use tilery_dialects::{arith, indices, scf, tensor, vector};
 use tilery_ir::types::{Shape, compatible_shapes, static_add};
-use tilery_ir::{Attr, DYNAMIC, IndexExpr, Ir, Mapping, Match, Op, OpState, Patterns, Position, Rewrite, Value};
+use tilery_ir::{
+    Attr, DYNAMIC, IndexExpr, Ir, Mapping, Match, Op, OpState, Patterns, Position, Rewrite, Type, Use, Value,
+};
 
 use super::shaped::{can_cast, gains_constants, join_shapes, replace_by_cast, retype_result, static_shape};
 
@@ -18,6 +20,9 @@ pub(super) fn add_patterns(patterns: &mut Patterns<'_>) {
     }
     for def in [&tensor::InsertSlice, &tensor::ParallelInsertSlice] {
         patterns.add_for(def, refine_insertion);
+    }
+    for def in [&scf::For, &scf::Forall] {
+        patterns.add_for(def, carry_uncast);
     }
     for def in [&tensor::Insert, &vector::TransferWrite] {
         patterns.add_for(def, write_into_cast);
@@ -109,6 +114,47 @@ fn write_into_cast(m: Match<'_>, op: Op) -> Rewrite {
     let (ty, mut b) = (m.type_of(dest), m.rewrite());
     b.set_operand(op, 1, dest);
     Ok(retype_result(&mut b, op, ty))
+}
+
+/// A loop carries the source of a cast, if it provably keeps that tensor's sizes.
+fn carry_uncast(m: Match<'_>, op: Op) -> Rewrite {
+    let (body, count) = (m.body(op), m.results(op).len());
+    let (first, end) = (m.operands(op).len() - count, m.terminator(body));
+    let candidate = |slot: usize| {
+        let source = shaped::before_relaxing_cast(&m, m.operands(op)[first + slot])?;
+        let (argument, ty) = (m.arguments(body)[m.arguments(body).len() - count + slot], m.type_of(source));
+        let keeps_size =
+            |&yielded: &Value, d| shaped::trace_size(&m, yielded, d) == shaped::trace_size(&m, argument, d);
+        let keeps_sizes =
+            m.operands(end).get(slot).is_none_or(|yielded| (0..ty.rank()).all(|d| keeps_size(yielded, d)));
+        let stays_valid = |usage: &Use| {
+            let shape = m.type_of(m.operands(usage.op)[0]).shape();
+            !is_shared_write(&m, *usage)
+                || gains_constants(&m, usage.op, ty, &shaped::shallow_slices(&m, usage.op), shape).is_some()
+        };
+        (ty.is_tensor() && m.type_of(argument).is_ranked() && m.uses(argument).iter().all(stays_valid) && keeps_sizes)
+            .then_some((slot, source, argument))
+    };
+    let (slot, source, argument) = (0..count).find_map(candidate).ok_or(m.reject("no such tensor is carried"))?;
+    let (old, new, mut b) = (m.type_of(argument), m.type_of(source), m.rewrite());
+    b.set_operand(op, first + slot, source);
+    if let Some(&yielded) = b.operands(end).get(slot) {
+        let yielded = shaped::cast(&mut b.at(Position::Before(end)), yielded, new);
+        b.set_operand(end, slot, yielded);
+    }
+    for value in [argument, b.results(op)[slot]] {
+        b.set_type(value, new);
+        let position = Position::after_value(&b, value);
+        let cast = shaped::cast(&mut b.at(position), value, old);
+        b.replace_uses_if(value, cast, |ir, usage| {
+            Some(usage.op) != ir.defining_op(cast) && !is_shared_write(ir, usage)
+        });
+    }
+    Ok(b.done())
+}
+
+fn is_shared_write(ir: &Ir, usage: Use) -> bool {
+    ir.is(usage.op, &tensor::ParallelInsertSlice) && usage.index == 1
 }
 
 fn overwritten_insertion(m: Match<'_>, insert: tensor::InsertSlice) -> Rewrite {
@@ -210,8 +256,15 @@ fn refine_concat(m: Match<'_>, concat: tensor::Concat) -> Rewrite {
     if inputs.len() < 2 {
         return Ok(replace_by_cast(&mut m.rewrite(), concat, inputs.pop().unwrap_or(first)));
     }
-    m.require(inputs != concat.inputs(&m) || shape[..] != *ty.shape(), "nothing more is static")?;
+    let refined = |input: Value| {
+        let mut own = shape.clone();
+        own[axis] = m.type_of(input).shape()[axis];
+        m.type_of(input).with_shape(&own)
+    };
+    let types: Vec<Type> = inputs.iter().copied().map(refined).collect();
+    m.require(types != m.types_of(concat.inputs(&m)) || shape[..] != *ty.shape(), "nothing more is static")?;
     let mut b = m.rewrite();
+    let inputs: Vec<Value> = zip(inputs, types).map(|(input, ty)| shaped::cast(&mut b, input, ty)).collect();
     b.set_operands_named(concat, "inputs", &inputs);
     Ok(retype_result(&mut b, concat.op, ty.with_shape(&shape)))
 }
