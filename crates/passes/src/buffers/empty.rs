@@ -1,6 +1,8 @@
 //! Choosing what `tensor.empty` stands for.
 
-use tilery_dialects::{bufferization, scf, shaped, tensor};
+use tilery_dialects::interfaces::DestinationStyle;
+use tilery_dialects::shaped::{self, SizeExpr, Slice};
+use tilery_dialects::{arith, bufferization, complex, linalg, scf, tensor};
 use tilery_ir::{Attr, Builder, Ir, Op, OpState, Use, Value};
 
 /// Where a tensor is computed into a `tensor.empty` and then inserted somewhere, computes it into that slice instead,
@@ -70,6 +72,71 @@ pub(super) fn unshare_empty_tensors(ir: &mut Ir, root: Op) {
         }
         ir.erase_op(empty);
     }
+}
+
+/// Fills with zeros each `tensor.empty` whose elements may be seen, so that no result shows what was on the heap.
+pub fn zero_visible_empty_tensors(ir: &mut Ir, root: Op) {
+    for empty in ir.find_all::<tensor::Empty>(root) {
+        let (value, ty) = (empty.result(ir), ir.type_of(empty.result(ir)));
+        let visible: Vec<Use> = ir.uses(value).iter().copied().filter(|&usage| shows_elements(ir, usage)).collect();
+        if visible.is_empty() || ty.element().byte_size().is_none() {
+            continue;
+        }
+        let b = &mut Builder::after(ir, empty);
+        let zero = match ty.element().complex_part() {
+            Some(part) => {
+                let zero = arith::zero(b, part);
+                b.value(complex::Create::on(zero, zero).result(ty.element()))
+            }
+            None if ty.element().is_int() && !ty.element().is_signless_int() => continue,
+            None => arith::zero(b, ty.element()),
+        };
+        let zeros = match ty.element().is_vector() {
+            true => b.value(tensor::Splat::on(zero, empty.sizes(b)).result(ty)),
+            false => linalg::fill(b, zero, value),
+        };
+        visible.into_iter().for_each(|usage| ir.set_operand(usage.op, usage.index as usize, zeros));
+    }
+}
+
+/// Whether what comes of a use may depend on the elements of its tensor.
+fn shows_elements(ir: &Ir, Use { op, index }: Use) -> bool {
+    let (def, index) = (ir.def(op), index as usize);
+    if let Some(style) = def.interface::<DestinationStyle>() {
+        let output = index.checked_sub(ir.operand_range(op, def.operand_group("outputs")).start);
+        let is_ignored = || linalg::Structured::of(ir, op).is_some_and(|structured| !structured.body_uses(ir, index));
+        return output.map_or_else(|| !is_ignored(), |output| (style.reads_output)(ir, op, output));
+    }
+    match (def.name, index) {
+        ("tensor.dim" | "tensor.rank", _) | ("bufferization.materialize_in_destination", 1) => false,
+        ("tensor.extract_slice" | "tensor.cast" | "tensor.expand_shape" | "tensor.collapse_shape", _) => {
+            ir.uses(ir.result(op)).iter().any(|&usage| shows_elements(ir, usage))
+        }
+        ("tensor.insert_slice", 1) => !insertions_cover(ir, tensor::InsertSlice { op }),
+        _ => true,
+    }
+}
+
+/// Whether a chain of insertions lays its slices end to end along one dimension, over the whole destination.
+fn insertions_cover(ir: &Ir, first: tensor::InsertSlice) -> bool {
+    let (dest, slices) = (first.dest(ir), shaped::slices(ir, first));
+    let is_whole =
+        |d: usize, slice: &Slice| slice.start.is(0) && slice.step.is(1) && shaped::is_size_of(ir, &slice.size, dest, d);
+    let Some(axis) = (0..slices.len()).find(|&d| !is_whole(d, &slices[d])) else { return true };
+    let next = |insert: &tensor::InsertSlice| match ir.uses(insert.result(ir)) {
+        &[Use { op, index: 1 }] => ir.get(op),
+        _ => None,
+    };
+    let mut end = SizeExpr::from(0);
+    for insert in std::iter::successors(Some(first), next) {
+        let slices = shaped::slices(ir, insert);
+        let continues = shaped::trace_index(ir, &slices[axis].start) == end && slices[axis].step.is(1);
+        if !continues || !slices.iter().enumerate().all(|(d, slice)| d == axis || is_whole(d, slice)) {
+            return false;
+        }
+        end += shaped::trace_index(ir, &slices[axis].size);
+    }
+    end == shaped::trace_size(ir, dest, axis)
 }
 
 /// Turns each `tensor.empty` into a `bufferization.alloc_tensor`.

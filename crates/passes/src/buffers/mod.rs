@@ -18,7 +18,7 @@ pub use aliases::fold_alias_ops;
 pub use bufferize::{AllocationOptions, BoundaryLayout, BufferizeOptions, CopyOp, bufferize, bufferize_to_allocation};
 pub use checks::{check_tensor_shapes, insert_checks};
 pub use deallocate::deallocate;
-pub use empty::{eliminate_empty_tensors, empty_to_alloc_tensor};
+pub use empty::{eliminate_empty_tensors, empty_to_alloc_tensor, zero_visible_empty_tensors};
 pub use flatten::flatten;
 pub use hoist::{hoist_from_branches, hoist_from_loops, promote_to_stack};
 pub use lower::{expand_reallocs, lower_clones, lower_deallocations, lower_memref_ops};

@@ -85,6 +85,11 @@ pub(crate) static PASSES: &[Pass] = &[
         expand_strided_metadata,
         "Spell views out as a buffer, an offset, sizes and strides"
     ),
+    simple!(
+        "zero-visible-empty-tensors",
+        zero_visible_empty_tensors,
+        "Fill each tensor.empty whose elements may be seen"
+    ),
     simple!("check-tensor-shapes", check_tensor_shapes, "Assert that the dynamic sizes of tensors agree"),
     simple!("insert-checks", insert_checks, "Assert that accesses are in bounds and divisors are not zero"),
     simple!("plan-memory", plan_memory, "Pack the temporaries of each function into one allocation"),
