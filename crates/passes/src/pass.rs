@@ -11,6 +11,22 @@ pub struct Pass {
     pub run: fn(&mut Ir, Op, &Options) -> Result<(), Diagnostic>,
 }
 
+/// A pass without options, from a function that cannot fail or, with `?`, one that can.
+macro_rules! pass {
+    ($name:literal, $about:literal, $function:expr $(, $try:tt)?) => {
+        Pass {
+            name: $name,
+            about: $about,
+            options: &[],
+            run: |ir, root, _| {
+                $function(ir, root)$($try)?;
+                Ok(())
+            },
+        }
+    };
+}
+pub(crate) use pass;
+
 pub struct PassOption {
     pub name: &'static str,
     pub about: &'static str,

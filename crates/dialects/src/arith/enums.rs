@@ -73,6 +73,7 @@ pub static FASTMATH: EnumDef = EnumDef {
     separator: Some(","),
 };
 
+pub const REASSOCIATE: u32 = 1;
 pub const NO_NAN: u32 = 2;
 pub const NO_INFINITY: u32 = 4;
 pub const NO_SIGNED_ZERO: u32 = 8;

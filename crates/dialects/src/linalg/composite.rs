@@ -4,7 +4,7 @@
 use tilery_ir::decl::Directive;
 use tilery_ir::types::{compatible_shapes, static_add, static_mul};
 use tilery_ir::verify::Verified;
-use tilery_ir::{Constraint, DYNAMIC, EnumDef, Ir, Op, Type, ensure, ops};
+use tilery_ir::{AffineExpr, AffineMap, Constraint, DYNAMIC, EnumDef, Ir, Op, Type, ensure, ops};
 
 use super::generic::STORAGE;
 use super::structured::verify_operands;
@@ -69,6 +69,16 @@ pub struct Winograd {
     points: &'static [f64],
 }
 
+/// A sum over the products of an input and two constant matrices. The loops are the dimensions of the
+/// output, and then the columns of each matrix.
+pub struct Sandwich {
+    pub matrices: [Vec<Vec<f64>>; 2],
+    /// For the input and the two matrices.
+    pub maps: [AffineMap; 3],
+    /// Whether the sum starts at the old output rather than at zero.
+    pub accumulates: bool,
+}
+
 impl Winograd {
     pub fn of(ir: &Ir, op: Op) -> Winograd {
         match (WinogradFilterTransform { op }).fmr(ir).case() {
@@ -83,8 +93,32 @@ impl Winograd {
         self.m + self.r - 1
     }
 
+    /// What the transform `op` computes.
+    pub fn sandwich(ir: &Ir, op: Op) -> Sandwich {
+        let (winograd, (input, output)) = (Winograd::of(ir, op), shapes(ir, op));
+        let is_output = ir.is(op, &WinogradOutputTransform);
+        let is_skipped = |side: usize| if is_output { input[side] == 1 } else { output[side] == 1 };
+        let tile = |side: usize| if is_skipped(side) { 1 } else { winograd.m };
+        let (loops, d) = (output.len() + 2, AffineExpr::Dim);
+        let summed = |side: usize| d(output.len() + side);
+        let row = |side: usize| if is_output { d(1 + side).modulo(tile(side)) } else { d(side) };
+        let source = if is_output {
+            vec![summed(0), summed(1), d(1).floor_div(tile(0)), d(2).floor_div(tile(1)), d(0), d(3)]
+        } else if ir.is(op, &WinogradInputTransform) {
+            vec![d(4), d(2) * tile(0) + summed(0), d(3) * tile(1) + summed(1), d(5)]
+        } else {
+            vec![d(3), summed(0), summed(1), d(2)]
+        };
+        let maps = [source, vec![row(0), summed(0)], vec![row(1), summed(1)]];
+        Sandwich {
+            matrices: [0, 1].map(|side| if is_skipped(side) { vec![vec![1.0]] } else { winograd.matrix(ir, op) }),
+            maps: maps.map(|results| AffineMap::new(loops, 0, results)),
+            accumulates: is_output,
+        }
+    }
+
     /// The rows of the matrix that the transform `op` applies along each of its two dimensions.
-    pub fn matrix(self, ir: &Ir, op: Op) -> Vec<Vec<f64>> {
+    fn matrix(self, ir: &Ir, op: Op) -> Vec<Vec<f64>> {
         let alpha = self.alpha() as usize;
         let others = |skipped: usize| {
             self.points.iter().enumerate().filter(move |(i, _)| *i != skipped).map(|(_, &point)| point)

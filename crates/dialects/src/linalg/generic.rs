@@ -124,6 +124,20 @@ impl Generic {
         Generic::with_region(b, inputs, outputs, maps, iterators, region)
     }
 
+    /// Like [`Self::build`], for one output; the loops that its map leaves out are the reductions. Gives the
+    /// new tensor, or the memref itself.
+    pub fn compute(
+        b: &mut Builder<'_>,
+        inputs: &[Value],
+        output: Value,
+        maps: &[AffineMap],
+        body: impl FnOnce(&mut Builder<'_>, &[Value]) -> Value,
+    ) -> Value {
+        let iterators = iterators_of(&maps[inputs.len()]);
+        let generic = Generic::build(b, inputs, &[output], maps, &iterators, |b, elements| vec![body(b, elements)]);
+        generic.results(b).first().copied().unwrap_or(output)
+    }
+
     pub fn with_region(
         b: &mut Builder<'_>,
         inputs: &[Value],

@@ -11,7 +11,9 @@ mod structured;
 mod syntax;
 
 pub use bodies::Function;
-pub use composite::{Softmax, Winograd, WinogradFilterTransform, WinogradInputTransform, WinogradOutputTransform};
+pub use composite::{
+    Sandwich, Softmax, Winograd, WinogradFilterTransform, WinogradInputTransform, WinogradOutputTransform,
+};
 pub use generic::{Broadcast, Generic, Index, Map, Reduce, Transpose, Yield, broadcast, transpose};
 pub use named::*;
 pub use pack::{Pack, Tiling, UnPack};

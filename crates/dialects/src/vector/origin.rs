@@ -78,6 +78,11 @@ impl Movement {
         Some(Movement { rule, source: source.shape(), result: result.shape() })
     }
 
+    /// The elements that a `vector.insert` replaces.
+    pub fn overwritten(&self) -> Option<std::ops::Range<usize>> {
+        if let Rule::Overwrite(run) = &self.rule { Some(run.clone()) } else { None }
+    }
+
     /// Where an element of the result with this index comes from; `None` if it is poison.
     pub fn origin(&self, result: usize, element: usize) -> Option<Origin> {
         let from = |operand, element| Some(Origin { operand, element });
@@ -185,10 +190,16 @@ fn fold_result(ir: &Ir, op: Op, movement: &Movement, result: usize, ty: Type) ->
         return is_copy.then(|| ir.operands(op)[0].into());
     }
     let path = |element| trace(ir, op, movement.origin(result, element));
+    let in_place = |element| path(element).filter(move |step| step.1 == element).map(|step| step.0);
+    let mut candidates: Vec<Value> = in_place(0).filter(|&value| ir.type_of(value) == ty).collect();
     // The last element goes first, as it is the likeliest to have moved.
-    let is_whole = |value| (0..count).rev().all(|element| path(element).any(|step| step == (value, element)));
-    let candidates: Vec<Value> = path(0).filter(|step| step.1 == 0).map(|step| step.0).collect();
-    if let Some(same) = candidates.into_iter().rev().find(|&value| ir.type_of(value) == ty && is_whole(value)) {
+    for element in (1..count).rev() {
+        if !candidates.is_empty() {
+            let holders: Vec<Value> = in_place(element).collect();
+            candidates.retain(|value| holders.contains(value));
+        }
+    }
+    if let Some(same) = candidates.pop() {
         return Some(same.into());
     }
     let bits = |element| {

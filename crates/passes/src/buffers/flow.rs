@@ -10,13 +10,13 @@ use tilery_ir::dominance::reverse_postorder;
 use tilery_ir::{Attr, Block, Builder, Ir, Op, Position, Region, Traits, Type, Value};
 
 #[derive(Clone)]
-pub(super) struct Join {
+pub(crate) struct Join {
     pub edges: Vec<Edge>,
     pub targets: Vec<Target>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Edge {
+pub(crate) enum Edge {
     /// The operands of an op, from this position on.
     Operands(Op, usize),
     /// The operands for the successor with this number.
@@ -24,14 +24,14 @@ pub(super) enum Edge {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Target {
+pub(crate) enum Target {
     /// The arguments of a block, from this position on.
     Arguments(Block, usize),
     Results(Op),
 }
 
 /// The ops whose regions pass values on.
-pub(super) enum Control {
+pub(crate) enum Control {
     /// Runs its body any number of times. The first edge enters the loop, and the second repeats it.
     For(Join),
     /// The join at the loop's head, with edges as for `For`, and the one after its condition.
@@ -80,7 +80,7 @@ impl Control {
 }
 
 /// The blocks of a region, each before its successors except along back edges. Unreachable ones are erased.
-pub(super) fn ordered_blocks(ir: &mut Ir, region: Region) -> Vec<Block> {
+pub(crate) fn ordered_blocks(ir: &mut Ir, region: Region) -> Vec<Block> {
     if ir.blocks(region).len() < 2 {
         return ir.blocks(region).to_vec();
     }
@@ -95,7 +95,7 @@ pub(super) fn ordered_blocks(ir: &mut Ir, region: Region) -> Vec<Block> {
 }
 
 /// The join at the start of each block that some branch leads to.
-pub(super) fn block_joins(ir: &Ir, blocks: &[Block]) -> FxHashMap<Block, Join> {
+pub(crate) fn block_joins(ir: &Ir, blocks: &[Block]) -> FxHashMap<Block, Join> {
     let mut joins = FxHashMap::<Block, Join>::default();
     for branch in blocks.iter().filter_map(|&block| ir.last_op(block)) {
         for (index, &block) in ir.successors(branch).iter().enumerate() {
@@ -200,7 +200,7 @@ impl Edge {
 }
 
 /// Gives each edge of a branch with several successors a block of its own, so that code can run on it alone.
-pub(super) fn split_edges(ir: &mut Ir, region: Region) {
+pub(crate) fn split_edges(ir: &mut Ir, region: Region) {
     for block in ir.blocks(region).to_vec() {
         let branch = ir.terminator(block);
         let count = if ir.def(branch).dialect() == "cf" { ir.successors(branch).len() } else { 0 };

@@ -6,7 +6,7 @@ mod checks;
 mod deallocate;
 mod empty;
 mod flatten;
-mod flow;
+pub(crate) mod flow;
 mod hoist;
 mod loops;
 mod lower;
@@ -58,7 +58,7 @@ fn is_passed_on(ir: &Ir, buffer: Value) -> bool {
 }
 
 /// The functions in `root` and in the modules inside it, or `root` itself if it is one.
-fn functions(ir: &Ir, root: Op) -> Vec<Func> {
+pub(crate) fn functions(ir: &Ir, root: Op) -> Vec<Func> {
     match ir.get(root) {
         Some(function) => vec![function],
         None if ir.def(root).has(Traits::SYMBOL_TABLE) => ir.children(root).flat_map(|op| functions(ir, op)).collect(),

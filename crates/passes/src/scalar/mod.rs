@@ -34,22 +34,8 @@ pub use sccp::propagate_constants;
 pub use symbols::{inline, symbol_dce};
 pub use to_branches::scf_to_cf;
 
+use crate::pass::pass;
 use crate::{Pass, PassOption};
-
-/// A pass without options, from a function that cannot fail or, with `?`, one that can.
-macro_rules! pass {
-    ($name:literal, $about:literal, $function:expr $(, $try:tt)?) => {
-        Pass {
-            name: $name,
-            about: $about,
-            options: &[],
-            run: |ir, root, _| {
-                $function(ir, root)$($try)?;
-                Ok(())
-            },
-        }
-    };
-}
 
 pub(crate) static PASSES: &[Pass] = &[
     pass!("cse", "Merge ops that compute the same values", cse),

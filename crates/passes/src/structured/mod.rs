@@ -1,5 +1,47 @@
 //! Passes on linalg ops and the tensor ops around them.
 
-use crate::Pass;
+mod decompose;
+mod destination;
+mod generalize;
+mod loops;
+mod passes;
+mod unit_dims;
 
-pub(crate) static PASSES: &[Pass] = &[];
+pub use decompose::{decompose, decompose_op, elementwise_to_generics};
+pub use destination::{into_destination_style, to_destination_style};
+pub use generalize::{generalize, generalize_op};
+pub use loops::{LoopKind, op_to_loops, to_loops, to_loops_of};
+pub(crate) use passes::PASSES;
+pub use unit_dims::{UnitDimOptions, add_unit_dim_patterns, fold_unit_dims};
+
+use tilery_dialects::linalg::{Index, Structured};
+use tilery_dialects::{indices, shaped};
+use tilery_ir::{Block, Builder, IndexExpr, Ir, Op, Value};
+
+/// Replaces `op` by `values`, cast to the types of its results.
+pub(crate) fn replace_casting(b: &mut Builder<'_>, op: Op, values: &[Value]) -> tilery_ir::Rewritten {
+    let types = b.types_of(b.results(op));
+    let values: Vec<Value> = values.iter().zip(types).map(|(&value, ty)| shaped::cast(b, value, ty)).collect();
+    b.replace(op, &values)
+}
+
+/// Replaces each `linalg.index` of `structured` by a formula. `position` is given the old loop, and a way
+/// to get the index of a loop of the op that the body is about to become part of.
+fn reindex(
+    ir: &mut Ir,
+    structured: &Structured,
+    position: impl Fn(usize, &mut dyn FnMut(usize) -> IndexExpr) -> IndexExpr,
+) {
+    for index in structured.index_ops(ir) {
+        let (old, mut b) = (index.position(ir), Builder::before(ir, index));
+        let formula = position(old, &mut |d| IndexExpr::var(Index::build(&mut b, d)));
+        let value = indices::build(&mut b, &formula);
+        b.replace(index, &[value]);
+    }
+}
+
+/// Moves the ops of `body` to `b`, and gives what it yields.
+fn inline_body(b: &mut Builder<'_>, body: Block, arguments: &[Value]) -> Vec<Value> {
+    let position = b.position;
+    crate::scalar::inline_yielding(b, body, arguments, position)
+}

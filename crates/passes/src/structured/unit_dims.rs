@@ -1,0 +1,259 @@
+//! Drops loops that take one step, and the dimensions of size 1 that go with them.
+
+use std::iter::zip;
+
+use tilery_dialects::linalg::{self, Generic, Structured, shape_of};
+use tilery_dialects::shaped::{self, Groups, Slice};
+use tilery_dialects::{arith, indices, tensor};
+use tilery_ir::affine::AffineVar;
+use tilery_ir::{
+    AffineExpr, AffineMap, Builder, DYNAMIC, IndexExpr, Ir, Match, Op, Patterns, Position, Rewrite, Type, Value,
+};
+
+use super::{reindex, replace_casting};
+
+/// Says whether a loop of a `linalg.generic`, or a dimension of a `tensor.pad`, may be dropped.
+pub type DimChoice<'a> = &'a (dyn Fn(&Ir, Op, usize) -> bool + Sync);
+
+#[derive(Clone, Copy, Default)]
+pub struct UnitDimOptions<'a> {
+    /// Whether operands lose dimensions by rank-reducing slices rather than by reshapes.
+    pub use_slices: bool,
+    /// Without a choice, every dimension may go.
+    pub may_drop: Option<DimChoice<'a>>,
+}
+
+/// Rewrites each `linalg.generic`, `tensor.pad` and, when reshaping, each tensor slice. A parallel generic on
+/// tensors also gets the inits that it reads as inputs, as dropping a reduction loop leaves many such.
+pub fn fold_unit_dims(ir: &mut Ir, root: Op, options: &UnitDimOptions<'_>) {
+    let mut patterns = Patterns::default();
+    add_unit_dim_patterns(&mut patterns, *options);
+    patterns.apply(ir, root);
+}
+
+pub fn add_unit_dim_patterns<'a>(patterns: &mut Patterns<'a>, options: UnitDimOptions<'a>) {
+    patterns.add(move |m, op| drop_from_generic(m, op, &options)).add(move_inits_to_inputs);
+    patterns.add(move |m, op| drop_from_pad(m, op, &options));
+    if !options.use_slices {
+        patterns.add(drop_from_extract);
+        patterns
+            .add_for(&tensor::InsertSlice, drop_from_insert)
+            .add_for(&tensor::ParallelInsertSlice, drop_from_insert);
+    }
+    for def in [&tensor::CollapseShape, &tensor::ExpandShape, &tensor::ExtractSlice] {
+        patterns.add_for(def, view_of_empty);
+    }
+}
+
+impl UnitDimOptions<'_> {
+    fn allows(&self, ir: &Ir, op: Op, d: usize) -> bool {
+        self.may_drop.is_none_or(|may_drop| may_drop(ir, op, d))
+    }
+
+    fn can_reduce(&self, ty: Type) -> bool {
+        let has_usable_layout = if self.use_slices { ty.strided().is_some() } else { ty.has_identity_layout() };
+        has_usable_layout || (ty.is_tensor() && ty.encoding().is_none())
+    }
+
+    /// `value` without some dimensions of size 1.
+    fn reduce(&self, b: &mut Builder<'_>, value: Value, dropped: &[bool]) -> Value {
+        if !dropped.contains(&true) {
+            value
+        } else if self.use_slices {
+            let slices = slices_without(shaped::sizes(b, value), dropped);
+            let ty = b.type_of(value);
+            shaped::slice_as(b, value, &slices, shaped::sliced_type(ty, &slices, &kept(ty.shape(), dropped)))
+        } else {
+            shaped::collapse(b, value, &groups_without(dropped))
+        }
+    }
+
+    /// The inverse of [`Self::reduce`], for a tensor with the type and the sizes of `model`.
+    fn restore(&self, b: &mut Builder<'_>, value: Value, model: Value, dropped: &[bool]) -> Value {
+        if !dropped.contains(&true) {
+            return value;
+        }
+        let (sizes, shape) = (shaped::sizes(b, model), b.type_of(model).shape());
+        match self.use_slices {
+            true => tensor::insert_slice(b, value, model, &slices_without(sizes, dropped)),
+            false => shaped::expand_as(b, value, &groups_without(dropped), &sizes, shape),
+        }
+    }
+}
+
+fn kept<T: Clone>(items: &[T], dropped: &[bool]) -> Vec<T> {
+    zip(items, dropped).filter(|(_, is_dropped)| !**is_dropped).map(|(item, _)| item.clone()).collect()
+}
+
+fn slices_without(sizes: Vec<IndexExpr>, dropped: &[bool]) -> Vec<Slice> {
+    zip(sizes, dropped).map(|(size, &is_dropped)| if is_dropped { Slice::at(0) } else { Slice::whole(size) }).collect()
+}
+
+/// Each dropped dimension joins the kept one before it, or else the first.
+fn groups_without(dropped: &[bool]) -> Groups {
+    let starts: Vec<usize> = (0..dropped.len()).filter(|&d| !dropped[d]).collect();
+    let end = |group: usize| starts.get(group + 1).copied().unwrap_or(dropped.len());
+    (0..starts.len()).map(|group| if group == 0 { 0 } else { starts[group] }..end(group)).collect()
+}
+
+fn drop_from_generic(m: Match<'_>, generic: Generic, options: &UnitDimOptions<'_>) -> Rewrite {
+    let has_unit = m.operands(generic).iter().any(|&operand| shape_of(m.type_of(operand)).contains(&1));
+    m.require(has_unit, "no operand has a dimension of size 1")?;
+    let old = Structured::of(&m, generic).expect("a generic is structured");
+    let is_unit: Vec<bool> = old
+        .static_ranges(&m)
+        .iter()
+        .enumerate()
+        .map(|(d, &range)| range == 1 && options.allows(&m, old.op, d))
+        .collect();
+    let iterators = kept(&old.iterators, &is_unit);
+    let renumber = |d: usize| (!is_unit[d]).then(|| is_unit[..d].iter().filter(|&&is_unit| !is_unit).count());
+    let in_new_loops = |var| match var {
+        AffineVar::Dim(d) => renumber(d).map_or(0.into(), AffineExpr::Dim),
+        symbol => symbol.into(),
+    };
+    // For each operand: its new map before any result is dropped, and which of its dimensions go.
+    let plan = |(operand, map): (Value, &AffineMap)| {
+        let (ty, map) = (m.type_of(operand), map.substitute(iterators.len(), 0, in_new_loops));
+        let goes =
+            |(expr, &size): (&AffineExpr, &i64)| size == 1 && expr.as_constant() == Some(0) && options.can_reduce(ty);
+        let dropped: Vec<bool> = zip(map.results(), shape_of(ty)).map(goes).collect();
+        (map, dropped)
+    };
+    let plans: Vec<(AffineMap, Vec<bool>)> = old.operands().zip(&old.maps).map(plan).collect();
+    m.require(is_unit.contains(&true) || plans.iter().any(|plan| plan.1.contains(&true)), "nothing can be dropped")?;
+
+    let mut b = m.rewrite();
+    reindex(&mut b, &old, |d, index| renumber(d).map_or(0.into(), index));
+    let checked: Vec<Value> =
+        old.operands().zip(&old.maps).map(|(operand, map)| with_unit_sizes(&mut b, operand, map, &is_unit)).collect();
+    let operands: Vec<Value> =
+        zip(&checked, &plans).map(|(&operand, plan)| options.reduce(&mut b, operand, &plan.1)).collect();
+    let maps: Vec<AffineMap> =
+        plans.iter().map(|(map, dropped)| AffineMap::new(iterators.len(), 0, kept(map.results(), dropped))).collect();
+    let (inputs, outputs) = operands.split_at(old.inputs.len());
+    let region = generic.region(&b);
+    let region = b.take_region(region);
+    let new = Generic::with_region(&mut b, inputs, outputs, &maps, &iterators, region);
+    let results = new.results(&b).to_vec();
+    let restore = |(result, (&model, plan)): (Value, (&Value, &(AffineMap, Vec<bool>)))| {
+        options.restore(&mut b, result, model, &plan.1)
+    };
+    let results: Vec<Value> = zip(results, zip(&checked, &plans).skip(inputs.len())).map(restore).collect();
+    Ok(replace_casting(&mut b, old.op, &results))
+}
+
+/// `operand` with size 1 in its type wherever a dropped loop runs along it. The cast keeps the demand that
+/// the size agrees with the loop.
+fn with_unit_sizes(b: &mut Builder<'_>, operand: Value, map: &AffineMap, is_unit: &[bool]) -> Value {
+    let ty = b.type_of(operand);
+    let size = |(expr, &size): (&AffineExpr, &i64)| {
+        if size == DYNAMIC && expr.as_dim().is_some_and(|d| is_unit[d]) { 1 } else { size }
+    };
+    let shape: Vec<i64> = zip(map.results(), shape_of(ty)).map(size).collect();
+    if shape == shape_of(ty) { operand } else { shaped::cast(b, operand, shaped::with_sizes(ty, &shape)) }
+}
+
+fn move_inits_to_inputs(m: Match<'_>, generic: Generic) -> Rewrite {
+    let old = Structured::of(&m, generic).expect("a generic is structured");
+    m.require(old.is_parallel() && old.is_on_tensors(&m), "the op is not a parallel one on tensors")?;
+    let moves =
+        |&output: &usize| old.body_uses(&m, old.inputs.len() + output) && old.output_maps()[output].is_permutation();
+    let moved: Vec<usize> = (0..old.outputs.len()).filter(moves).collect();
+    m.require(!moved.is_empty(), "no init is read")?;
+
+    let mut b = m.rewrite();
+    let Structured { mut inputs, mut outputs, mut maps, iterators, body, op } = old;
+    for output in moved {
+        let init = b.arguments(body)[inputs.len() + output];
+        let element = b.type_of(init);
+        let argument = b.insert_argument(body, inputs.len(), element);
+        b.replace_uses(init, argument);
+        maps.insert(inputs.len(), maps[inputs.len() + output].clone());
+        inputs.push(outputs[output]);
+        outputs[output] = tensor::empty_like(&mut b, outputs[output]);
+    }
+    let region = generic.region(&b);
+    let region = b.take_region(region);
+    let results = Generic::with_region(&mut b, &inputs, &outputs, &maps, &iterators, region).results(&b).to_vec();
+    Ok(b.replace(op, &results))
+}
+
+fn drop_from_pad(m: Match<'_>, pad: tensor::Pad, options: &UnitDimOptions<'_>) -> Rewrite {
+    let (source, ty, low, high) = (pad.source(&m), m.type_of(pad.result(&m)), pad.low_pad(&m), pad.high_pad(&m));
+    let goes = |(d, &size): (usize, &i64)| size == 1 && low[d].is(0) && high[d].is(0) && options.allows(&m, pad.op, d);
+    let dropped: Vec<bool> = m.type_of(source).shape().iter().enumerate().map(goes).collect();
+    m.require(dropped.contains(&true) && options.can_reduce(ty), "no dimension of size 1 is left unpadded")?;
+
+    let mut b = m.rewrite();
+    let (body, zero) = (b.body(pad), arith::index_constant(&mut b, 0));
+    for d in (0..dropped.len()).rev().filter(|&d| dropped[d]) {
+        let index = b.arguments(body)[d];
+        b.replace_uses(index, zero);
+        b.remove_argument(body, d);
+    }
+    let sizes: Vec<IndexExpr> =
+        zip(shaped::sizes(&mut b, source), zip(&low, &high)).map(|(size, (low, high))| size + low + high).collect();
+    let reduced = options.reduce(&mut b, source, &dropped);
+    let [(static_low, low), (static_high, high)] =
+        [("static_low", low), ("static_high", high)].map(|(name, widths)| {
+            let entries = kept(b.attr(pad, name).expect("a pad has its widths").ints(), &dropped);
+            (tilery_ir::Attr::i64_array(&entries), indices::build_dynamic(&mut b, &entries, &kept(&widths, &dropped)))
+        });
+    let state = tensor::Pad::on(reduced, &low, &high).attr("static_low", static_low).attr("static_high", static_high);
+    let (nofold, region) = (pad.nofold(&b).cloned(), pad.body(&b));
+    let state = state.optional_attr("nofold", nofold).region(b.take_region(region));
+    let padded = b.value(state.result(ty.with_shape(&kept(ty.shape(), &dropped))));
+    let shape: Vec<i64> =
+        zip(ty.shape(), &dropped).map(|(&size, &is_dropped)| if is_dropped { 1 } else { size }).collect();
+    let dynamic = indices::build_dynamic(&mut b, &shape, &sizes);
+    let model = b.value(tensor::Empty::on(&dynamic).result(ty.with_shape(&shape)));
+    let result = options.restore(&mut b, padded, model, &dropped);
+    Ok(replace_casting(&mut b, pad.op, &[result]))
+}
+
+/// The slices of `op` with the unit dimensions of its smaller value dropped too, and which those are.
+fn narrower_slices(ir: &Ir, op: Op, smaller: Type) -> Option<(Vec<Slice>, Vec<bool>)> {
+    let dropped: Vec<bool> = smaller.shape().iter().map(|&size| size == 1).collect();
+    let mut slices = shaped::slices(ir, op);
+    zip(slices.iter_mut().filter(|slice| !slice.is_dropped), &dropped)
+        .for_each(|(slice, &goes)| slice.is_dropped = goes);
+    (dropped.contains(&true) && smaller.encoding().is_none()).then_some((slices, dropped))
+}
+
+fn drop_from_extract(m: Match<'_>, extract: tensor::ExtractSlice) -> Rewrite {
+    let (source, ty) = (extract.source(&m), m.type_of(extract.result(&m)));
+    let (slices, dropped) = narrower_slices(&m, extract.op, ty).ok_or(m.reject("the result has no unit dimension"))?;
+    let sizes: Vec<IndexExpr> =
+        shaped::slices(&m, extract).into_iter().filter(|s| !s.is_dropped).map(|s| s.size).collect();
+    let mut b = m.rewrite();
+    let narrow = shaped::slice_as(&mut b, source, &slices, ty.with_shape(&kept(ty.shape(), &dropped)));
+    let result = shaped::expand_as(&mut b, narrow, &groups_without(&dropped), &sizes, ty.shape());
+    Ok(b.replace(extract, &[result]))
+}
+
+fn drop_from_insert(m: Match<'_>, op: Op) -> Rewrite {
+    let (source, is_parallel) = (m.operands(op)[0], m.is(op, &tensor::ParallelInsertSlice));
+    let (_, dropped) =
+        narrower_slices(&m, op, m.type_of(source)).ok_or(m.reject("the source has no unit dimension"))?;
+    let mut b = m.rewrite();
+    if let Some(writes) = b.parent_op(op).filter(|_| is_parallel) {
+        b.position = Position::Before(writes);
+    }
+    let narrow = shaped::collapse(&mut b, source, &groups_without(&dropped));
+    b.set_operand(op, 0, narrow);
+    Ok(b.done())
+}
+
+/// A reshape or a slice of an empty or a filled empty tensor is one itself.
+fn view_of_empty(m: Match<'_>, op: Op) -> Rewrite {
+    let (source, result) = (m.operands(op)[0], m.result(op));
+    let fill = m.producer::<linalg::Fill>(source).filter(|_| !m.is(op, &tensor::ExtractSlice) || m.has_one_use(source));
+    let is_empty = m.producer::<tensor::Empty>(fill.map_or(source, |fill| fill.outputs(&m)[0])).is_some();
+    m.require(is_empty, "the source is not an empty tensor")?;
+    let value = fill.map(|fill| fill.inputs(&m)[0]);
+    let mut b = m.rewrite();
+    let empty = tensor::empty_like(&mut b, result);
+    let new = value.map_or(empty, |value| linalg::fill(&mut b, value, empty));
+    Ok(b.replace(op, &[new]))
+}
