@@ -30,7 +30,12 @@ pub(crate) static PASSES: &[Pass] = &[
     Pass {
         name: "legalize-vectors",
         about: "Cut all vectors into pieces of one length",
-        options: &[PassOption { name: "lanes", about: "That length", default: "8", choices: &["2", "4", "8", "16", "32", "64"] }],
+        options: &[PassOption {
+            name: "lanes",
+            about: "That length",
+            default: "8",
+            choices: &["2", "4", "8", "16", "32", "64"],
+        }],
         run: |ir, root, options| legalize(ir, root, options.number("lanes") as usize),
     },
     Pass {
@@ -43,7 +48,15 @@ pub(crate) static PASSES: &[Pass] = &[
         ],
         run: |ir, root, options| {
             let (full_unroll, lower_tensors) = (options.flag("full-unroll"), options.flag("lower-tensors"));
-            to_scf(ir, root, &ToScfOptions { full_unroll, lower_tensors, target_rank: options.number("target-rank").max(1) as usize });
+            to_scf(
+                ir,
+                root,
+                &ToScfOptions {
+                    full_unroll,
+                    lower_tensors,
+                    target_rank: options.number("target-rank").max(1) as usize,
+                },
+            );
             Ok(())
         },
     },
@@ -64,7 +77,12 @@ fn part(b: &mut Builder<'_>, whole: Value, position: &[i64]) -> Value {
 }
 
 /// Puts a vector of type `ty` together from its parts at each position in its first `depth` dimensions.
-fn assemble(b: &mut Builder<'_>, ty: Type, depth: usize, mut part: impl FnMut(&mut Builder<'_>, &[i64]) -> Value) -> Value {
+fn assemble(
+    b: &mut Builder<'_>,
+    ty: Type,
+    depth: usize,
+    mut part: impl FnMut(&mut Builder<'_>, &[i64]) -> Value,
+) -> Value {
     if depth == 0 {
         return part(b, &[]);
     }
