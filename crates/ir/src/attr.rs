@@ -23,7 +23,7 @@ pub enum Attr {
     /// `@root::@nested`, outermost first.
     Symbol(Arc<[Arc<str>]>),
     Map(AffineMap),
-    Set(IntegerSet),
+    Set(Arc<IntegerSet>),
     /// `array<i64: 1, 2>`. Floats are stored as their bit patterns.
     DenseArray(Type, Arc<[i64]>),
     Elements(Elements),
@@ -278,9 +278,10 @@ impl fmt::Debug for Attr {
 
 /// Named attributes, sorted by name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Attrs(Vec<(&'static str, Attr)>);
+pub struct Attrs(Box<[(&'static str, Attr)]>);
 
 impl Attrs {
+    #[inline]
     pub fn get(&self, name: &str) -> Option<&Attr> {
         self.0.iter().find(|entry| entry.0 == name).map(|entry| &entry.1)
     }
@@ -290,11 +291,11 @@ impl Attrs {
         match self.0.binary_search_by_key(&name, |entry| entry.0) {
             Ok(at) => Some(std::mem::replace(&mut self.0[at].1, attr)),
             Err(at) => {
-                // Most ops have one or two attributes, and there are many ops.
-                if self.0.len() < 8 {
-                    self.0.reserve_exact(1);
-                }
-                self.0.insert(at, (name, attr));
+                // Most ops have one or two attributes, and there are many ops, so none has room to spare.
+                let mut entries = std::mem::take(&mut self.0).into_vec();
+                entries.reserve_exact(1);
+                entries.insert(at, (name, attr));
+                self.0 = entries.into();
                 None
             }
         }
@@ -302,7 +303,10 @@ impl Attrs {
 
     pub fn remove(&mut self, name: &str) -> Option<Attr> {
         let at = self.0.iter().position(|entry| entry.0 == name)?;
-        Some(self.0.remove(at).1)
+        let mut entries = std::mem::take(&mut self.0).into_vec();
+        let (_, removed) = entries.remove(at);
+        self.0 = entries.into();
+        Some(removed)
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&'static str, &Attr)> + Clone {

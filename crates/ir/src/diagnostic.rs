@@ -35,12 +35,17 @@ pub struct Loc(pub usize);
 /// The text of a module. Weights stay in here until they are needed.
 pub struct Source {
     name: String,
-    bytes: Box<dyn AsRef<[u8]> + Send + Sync>,
+    bytes: Bytes,
+}
+
+enum Bytes {
+    Owned(Vec<u8>),
+    Mapped(memmap2::Mmap),
 }
 
 impl Source {
     pub fn new(name: impl Into<String>, text: impl Into<Vec<u8>>) -> Self {
-        Self { name: name.into(), bytes: Box::new(text.into()) }
+        Self { name: name.into(), bytes: Bytes::Owned(text.into()) }
     }
 
     /// Maps a file, or reads it if it is a pipe. The path `-` is standard input.
@@ -56,7 +61,7 @@ impl Source {
         // SAFETY: the mapping is only read, and as bytes. As with any compiler that maps its input,
         // the file must not be changed while it is being compiled.
         let map = unsafe { memmap2::Mmap::map(&file)? };
-        Ok(Self { name, bytes: Box::new(map) })
+        Ok(Self { name, bytes: Bytes::Mapped(map) })
     }
 
     fn read(name: String, mut reader: impl Read) -> io::Result<Self> {
@@ -70,7 +75,19 @@ impl Source {
     }
 
     pub fn bytes(&self) -> &[u8] {
-        (*self.bytes).as_ref()
+        match &self.bytes {
+            Bytes::Owned(bytes) => bytes,
+            Bytes::Mapped(map) => map,
+        }
+    }
+
+    /// Lets the system take back the pages of a mapped file that are unlikely to be read again.
+    pub(crate) fn release(&self, range: std::ops::Range<usize>) {
+        #[cfg(unix)]
+        if let Bytes::Mapped(map) = &self.bytes {
+            // SAFETY: the mapping is read-only and backed by the file, so a later read finds the same bytes.
+            _ = unsafe { map.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, range.start, range.len()) };
+        }
     }
 
     /// The one-based line and column of `loc`.

@@ -12,6 +12,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 
 use crate::decl::group_range;
+use crate::few::Few;
 use crate::{Attr, Attrs, Diagnostic, Effect, Loc, OpDef, OpHandle, OpState, Position, Registry, Traits, Type};
 
 macro_rules! handles {
@@ -30,6 +31,11 @@ handles! {
     Block "block";
     Region "region";
 }
+
+/// A place in a use list.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Slot(u32);
+entity_impl!(Slot);
 
 /// One operand of one op.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,30 +68,48 @@ struct OpData {
     parent: PackedOption<Block>,
     previous: PackedOption<Op>,
     next: PackedOption<Op>,
-    /// The position in the block, valid while the block is `numbered`.
+    /// The position in the block, valid while the block is `numbered`; or [`ERASED`].
     order: AtomicU32,
-    operands: SmallVec<[Value; 4]>,
+    operands: Few<Value>,
     /// For each operand, its place in that value's use list.
-    use_slots: SmallVec<[u32; 4]>,
-    results: SmallVec<[Value; 4]>,
+    use_slots: Few<Slot>,
+    results: Few<Value>,
     attrs: Attrs,
     rare: Option<Box<RareParts>>,
-    erased: bool,
 }
+
+const ERASED: u32 = u32::MAX;
 
 #[derive(Default)]
 struct RareParts {
-    regions: SmallVec<[Region; 2]>,
-    successors: SmallVec<[Block; 2]>,
+    regions: Few<Region>,
+    successors: Few<Block>,
     /// The size of each operand group, where the declaration leaves it open.
-    segments: SmallVec<[u32; 6]>,
+    segments: SmallVec<[u32; 4]>,
 }
 
 struct ValueData {
     ty: Type,
-    owner: Owner,
-    index: u32,
+    /// The number of an op or of a block; an enum would make each value 8 bytes larger.
+    owner: u32,
+    /// Twice the position among the results or the arguments, plus 1 for an argument.
+    place: u32,
     uses: SmallVec<[Use; 2]>,
+}
+
+impl ValueData {
+    #[inline]
+    fn owner(&self) -> Owner {
+        if self.place & 1 == 0 { Owner::Op(Op(self.owner)) } else { Owner::Block(Block(self.owner)) }
+    }
+
+    fn index(&self) -> usize {
+        (self.place / 2) as usize
+    }
+
+    fn set_index(&mut self, index: usize) {
+        self.place = 2 * index as u32 + (self.place & 1);
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -156,7 +180,7 @@ impl Ir {
     }
 
     pub fn is_erased(&self, op: Op) -> bool {
-        self.ops[op].erased
+        self.ops[op].order.load(Relaxed) == ERASED
     }
 
     #[inline]
@@ -206,10 +230,12 @@ impl Ir {
         self.ops[op].rare.as_ref().map_or(&[], |rare| &rare.segments)
     }
 
+    #[inline]
     pub fn attrs(&self, op: impl Into<Op>) -> &Attrs {
         &self.ops[op.into()].attrs
     }
 
+    #[inline]
     pub fn attr(&self, op: impl Into<Op>, name: &str) -> Option<&Attr> {
         self.attrs(op).get(name)
     }
@@ -343,20 +369,20 @@ impl Ir {
 
     pub fn value_def(&self, value: Value) -> ValueDef {
         let data = &self.values[value];
-        match data.owner {
-            Owner::Op(op) => ValueDef::Result(op, data.index as usize),
-            Owner::Block(block) => ValueDef::Argument(block, data.index as usize),
+        match data.owner() {
+            Owner::Op(op) => ValueDef::Result(op, data.index()),
+            Owner::Block(block) => ValueDef::Argument(block, data.index()),
         }
     }
 
     /// The value's position among its op's results or its block's arguments.
     pub fn value_index(&self, value: Value) -> usize {
-        self.values[value].index as usize
+        self.values[value].index()
     }
 
     #[inline]
     pub fn defining_op(&self, value: Value) -> Option<Op> {
-        if let Owner::Op(op) = self.values[value].owner { Some(op) } else { None }
+        if let Owner::Op(op) = self.values[value].owner() { Some(op) } else { None }
     }
 
     /// The op that produces `value`, if it is of that kind.
@@ -367,7 +393,7 @@ impl Ir {
 
     /// The block that defines `value`, unless its op is in none.
     pub fn defining_block(&self, value: Value) -> Option<Block> {
-        match self.values[value].owner {
+        match self.values[value].owner() {
             Owner::Op(op) => self.parent_block(op),
             Owner::Block(block) => Some(block),
         }
@@ -498,12 +524,17 @@ impl Ir {
             previous: None.into(),
             next: None.into(),
             order: AtomicU32::new(0),
-            operands,
-            use_slots: SmallVec::new(),
+            operands: operands.into_iter().collect(),
+            use_slots: Few::default(),
             results,
             attrs,
-            rare: has_rare.then(|| Box::new(RareParts { regions, successors, segments })),
-            erased: false,
+            rare: has_rare.then(|| {
+                Box::new(RareParts {
+                    regions: regions.into_iter().collect(),
+                    successors: successors.into_iter().collect(),
+                    segments: segments[..].into(),
+                })
+            }),
         });
         self.link_operands(op);
         self.touch(op);
@@ -511,7 +542,11 @@ impl Ir {
     }
 
     fn new_value(&mut self, ty: Type, owner: Owner, index: usize) -> Value {
-        self.values.push(ValueData { ty, owner, index: index as u32, uses: SmallVec::new() })
+        let (owner, place) = match owner {
+            Owner::Op(op) => (op.0, 2 * index as u32),
+            Owner::Block(block) => (block.0, 2 * index as u32 + 1),
+        };
+        self.values.push(ValueData { ty, owner, place, uses: SmallVec::new() })
     }
 
     fn touch(&mut self, op: Op) {
@@ -520,23 +555,23 @@ impl Ir {
         }
     }
 
-    fn add_use(&mut self, value: Value, usage: Use) -> u32 {
+    fn add_use(&mut self, value: Value, usage: Use) -> Slot {
         let uses = &mut self.values[value].uses;
         uses.push(usage);
-        uses.len() as u32 - 1
+        Slot(uses.len() as u32 - 1)
     }
 
     fn remove_use(&mut self, op: Op, index: usize) {
         let (value, slot) = (self.ops[op].operands[index], self.ops[op].use_slots[index]);
         let uses = &mut self.values[value].uses;
-        uses.swap_remove(slot as usize);
-        if let Some(&moved) = uses.get(slot as usize) {
+        uses.swap_remove(slot.0 as usize);
+        if let Some(&moved) = uses.get(slot.0 as usize) {
             self.ops[moved.op].use_slots[moved.index as usize] = slot;
         }
         // A value that lost its last use but one may now be fused, and one that lost its last is dead.
         if let (Some(touched), [] | [_]) = (&mut self.touched, &self.values[value].uses[..]) {
             touched.extend(self.values[value].uses.iter().map(|usage| usage.op));
-            match self.values[value].owner {
+            match self.values[value].owner() {
                 Owner::Op(producer) => touched.push(producer),
                 Owner::Block(block) => {
                     touched.extend(self.blocks[block].parent.expand().and_then(|r| self.regions[r].parent.expand()))
@@ -556,7 +591,7 @@ impl Ir {
         for index in 0..self.ops[op].operands.len() {
             self.remove_use(op, index);
         }
-        self.ops[op].use_slots.clear();
+        self.ops[op].use_slots = Few::default();
     }
 
     pub fn set_operand(&mut self, op: impl Into<Op>, index: usize, value: Value) {
@@ -574,8 +609,8 @@ impl Ir {
         let range = self.operand_range(op, group);
         self.unlink_operands(op);
         let data = &mut self.ops[op];
-        data.operands.drain(range.clone());
-        data.operands.insert_from_slice(range.start, values);
+        data.operands =
+            data.operands[..range.start].iter().chain(values).chain(&data.operands[range.end..]).copied().collect();
         if let Some(size) = data.rare.as_mut().and_then(|rare| rare.segments.get_mut(group)) {
             *size = values.len() as u32;
         }
@@ -591,9 +626,10 @@ impl Ir {
 
     /// Removes a result whose uses are gone, or about to go.
     pub fn remove_result(&mut self, op: Op, index: usize) {
-        self.ops[op].results.remove(index);
-        for &later in &self.ops[op].results[index..] {
-            self.values[later].index -= 1;
+        let results = &mut self.ops[op].results;
+        *results = results[..index].iter().chain(&results[index + 1..]).copied().collect();
+        for (index, &later) in self.ops[op].results.iter().enumerate().skip(index) {
+            self.values[later].set_index(index);
         }
         self.touch(op);
     }
@@ -693,7 +729,8 @@ impl Ir {
             }
         }
         let data = &mut self.ops[op];
-        (data.operands, data.attrs, data.rare, data.erased) = (SmallVec::new(), Attrs::default(), None, true);
+        (data.operands, data.attrs, data.rare) = (Few::default(), Attrs::default(), None);
+        *data.order.get_mut() = ERASED;
     }
 
     pub fn new_region(&mut self) -> Region {
@@ -734,7 +771,7 @@ impl Ir {
 
     fn renumber_arguments(&mut self, block: Block, from: usize) {
         for (index, &argument) in self.blocks[block].arguments.iter().enumerate().skip(from) {
-            self.values[argument].index = index as u32;
+            self.values[argument].set_index(index);
         }
     }
 

@@ -12,6 +12,7 @@ pub mod decl;
 pub mod diagnostic;
 pub mod dominance;
 pub mod elements;
+mod few;
 pub mod float;
 pub mod formula;
 mod graph;

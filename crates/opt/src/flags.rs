@@ -27,6 +27,8 @@ pub(crate) struct Settings {
     pub is_timed: bool,
     pub checks_leaks: bool,
     pub checks_semantics: bool,
+    /// Whether the process ends with this command.
+    pub ends_process: bool,
     pipeline_text: Option<String>,
 }
 
@@ -153,8 +155,8 @@ static FLAGS: &[Flag] = &[
 ];
 
 impl Settings {
-    pub fn parse(arguments: &[String], passes: &[&'static Pass]) -> Result<Settings, String> {
-        let mut settings = Settings { output: "-".to_owned(), ..Settings::default() };
+    pub fn parse(arguments: &[String], passes: &[&'static Pass], ends_process: bool) -> Result<Settings, String> {
+        let mut settings = Settings { output: "-".to_owned(), ends_process, ..Settings::default() };
         let (mut input, mut arguments) = (None, arguments.iter());
         while let Some(argument) = arguments.next() {
             let Some(flag) = argument.strip_prefix("--").or(argument.strip_prefix('-')).filter(|flag| !flag.is_empty())

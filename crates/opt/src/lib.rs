@@ -54,13 +54,17 @@ impl Driver {
     /// Runs the command with the arguments that follow its name.
     pub fn main(&self, arguments: &[String]) -> ExitCode {
         let streams = Streams { stdin: &mut io::stdin(), stdout: &mut io::stdout(), stderr: &mut io::stderr() };
-        ExitCode::from(self.run(arguments, streams) as u8)
+        ExitCode::from(self.command(arguments, streams, true) as u8)
     }
 
     /// Like [`Self::main`], on the given streams.
     pub fn run(&self, arguments: &[String], streams: Streams<'_>) -> Status {
+        self.command(arguments, streams, false)
+    }
+
+    fn command(&self, arguments: &[String], streams: Streams<'_>, ends_process: bool) -> Status {
         let Streams { stdin, stdout, stderr } = streams;
-        let (status, message) = match Settings::parse(arguments, &self.passes) {
+        let (status, message) = match Settings::parse(arguments, &self.passes, ends_process) {
             Err(message) => (Status::Usage, message),
             Ok(settings) => match tilery_ir::with_deep_stack(|| self.perform(&settings, stdin, stdout, stderr)) {
                 Ok(true) => return Status::Success,

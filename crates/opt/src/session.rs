@@ -39,13 +39,13 @@ impl<'a> Session<'a> {
     /// Says whether every part of the input came through as it should.
     pub fn process(&mut self, out: &mut (dyn Write + Send)) -> io::Result<bool> {
         let marker = self.settings.split_marker.as_deref();
-        let mut is_clean = true;
+        let (mut is_clean, mut last) = (true, None);
         for (index, part) in parts(self.source.bytes(), marker).into_iter().enumerate() {
             if let Some(marker) = marker.filter(|_| index > 0) {
                 writeln!(out, "{marker}")?;
             }
             let error = match self.transform(part.clone()) {
-                Ok(ir) => self.finish(ir, out)?.err(),
+                Ok(ir) => self.finish(last.insert(ir), out)?.err(),
                 Err(error) => Some(error),
             };
             let errors = match self.settings.expectations {
@@ -61,6 +61,10 @@ impl<'a> Session<'a> {
         if self.settings.is_timed {
             _ = self.report_times();
         }
+        if self.settings.ends_process {
+            // Freeing a large module op by op takes a tenth of the time that reading it took.
+            std::mem::forget(last);
+        }
         Ok(is_clean)
     }
 
@@ -72,11 +76,11 @@ impl<'a> Session<'a> {
         Ok(ir)
     }
 
-    fn finish(&mut self, mut ir: Ir, out: &mut (dyn Write + Send)) -> io::Result<Result<(), Diagnostic>> {
+    fn finish(&mut self, ir: &mut Ir, out: &mut (dyn Write + Send)) -> io::Result<Result<(), Diagnostic>> {
         if let Action::Run(entry) = &self.settings.action {
-            return Ok(self.timed("(run)", |s| interpret(&mut ir, entry, s.settings.checks_leaks, out)));
+            return Ok(self.timed("(run)", |s| interpret(ir, entry, s.settings.checks_leaks, out)));
         }
-        self.timed("(print)", |s| print(&ir, ir.root(), &s.printing, out))?;
+        self.timed("(print)", |s| print(ir, ir.root(), &s.printing, out))?;
         writeln!(out).map(Ok)
     }
 

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use super::cursor::Number;
 use super::{Parsed, Parser};
 use crate::attr::zero_extend;
-use crate::{Attr, AttrKind, Attrs, DYNAMIC, Diagnostic, EnumDef, Signedness, Strided, Type, TypeKind, intern};
+use crate::{
+    AffineMap, Attr, AttrKind, Attrs, DYNAMIC, Diagnostic, EnumDef, Signedness, Strided, Type, TypeKind, intern,
+};
 
 impl<'s> Parser<'s> {
     pub fn attr(&mut self) -> Parsed<Attr> {
@@ -35,8 +37,8 @@ impl<'s> Parser<'s> {
         match word {
             "true" | "false" => Ok(Attr::bool(word == "true")),
             "unit" => Ok(Attr::Unit),
-            "affine_map" => self.angled(Self::affine_map).map(Attr::Map),
-            "affine_set" => self.angled(Self::integer_set).map(Attr::Set),
+            "affine_map" => self.shared_map().map(Attr::Map),
+            "affine_set" => self.angled(Self::integer_set).map(|set| Attr::Set(Arc::new(set))),
             "strided" => self.angled(Self::strided),
             "array" => self.angled(Self::dense_array),
             "dense" => self.dense_elements(loc),
@@ -49,6 +51,22 @@ impl<'s> Parser<'s> {
                 Err(self.expected("an attribute"))
             }
         }
+    }
+
+    /// Reads `<..>`. A file has few different maps, and those that are spelled alike share their memory.
+    fn shared_map(&mut self) -> Parsed<AffineMap> {
+        let (start, nearby) = (self.at, &self.rest()[..self.rest().len().min(512)]);
+        let spelling = &nearby[..memchr::memchr_iter(b'>', nearby).nth(1).map_or(0, |end| end + 1)];
+        if let Some(map) = self.known_maps.get(spelling).cloned() {
+            self.advance(spelling.len());
+            return Ok(map);
+        }
+        self.expect("<")?;
+        let map = self.affine_map()?;
+        if self.at + 1 == start + spelling.len() {
+            self.known_maps.insert(spelling, map.clone());
+        }
+        self.expect(">").map(|()| map)
     }
 
     /// Reads an attribute as a template spells one of this kind.

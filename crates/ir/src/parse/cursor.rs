@@ -5,8 +5,17 @@ use std::borrow::Cow;
 use super::{MAX_NESTING, Parsed, Parser};
 use crate::{Diagnostic, Loc};
 
+#[inline]
 fn is_word_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'.')
+    static IS_WORD: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0u8);
+        while byte < 128 {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'.');
+            byte += 1;
+        }
+        table
+    };
+    IS_WORD[usize::from(byte)]
 }
 
 fn ascii(bytes: &[u8]) -> &str {
@@ -67,6 +76,7 @@ impl<'s> Parser<'s> {
         }
     }
 
+    #[inline]
     pub(super) fn rest(&self) -> &'s [u8] {
         &self.text[self.at..]
     }
@@ -84,7 +94,9 @@ impl<'s> Parser<'s> {
     /// Whether the next token is this punctuation or starts with this text.
     #[inline]
     pub fn peek_is(&self, text: &str) -> bool {
-        self.rest().starts_with(text.as_bytes())
+        // Tokens are so short that a call to `memcmp` would cost more than the comparison.
+        let rest = self.rest();
+        rest.len() >= text.len() && rest.iter().zip(text.as_bytes()).all(|(a, b)| a == b)
     }
 
     #[inline]

@@ -24,7 +24,7 @@ use crate::diagnostic::BYTE_ORDER_MARK;
 use crate::elements::{ALIGNMENT_DIGITS, Blob, Resource};
 use crate::registry::Upgrade;
 use crate::verify::verify;
-use crate::{Attr, Builder, Diagnostic, Ir, Op, Registry, Source, Type};
+use crate::{AffineMap, Attr, Builder, Diagnostic, Ir, Op, Registry, Source, Type};
 
 pub type Parsed<T> = Result<T, Diagnostic>;
 
@@ -73,6 +73,8 @@ pub struct Parser<'s> {
     /// The source, up to the end of what is to be read.
     text: &'s [u8],
     at: usize,
+    /// The text before this place has been given back to the system.
+    released: usize,
     depth: usize,
     allow_unregistered: bool,
     pub ir: Ir,
@@ -80,6 +82,7 @@ pub struct Parser<'s> {
     type_aliases: FxHashMap<&'s str, Type>,
     /// Shaped types by their spelling: most types in a file have been seen before.
     known_types: FxHashMap<&'s [u8], Type>,
+    known_maps: FxHashMap<&'s [u8], AffineMap>,
     /// Each resource with the size in bytes that its first use implies.
     resources: FxHashMap<String, (Arc<Resource>, usize)>,
     scopes: regions::Scopes<'s>,
@@ -99,6 +102,8 @@ impl<'s> Parser<'s> {
             attr_aliases: FxHashMap::default(),
             type_aliases: FxHashMap::default(),
             known_types: FxHashMap::default(),
+            known_maps: FxHashMap::default(),
+            released: range.start,
             resources: FxHashMap::default(),
             scopes: regions::Scopes::default(),
             upgrades: Vec::new(),

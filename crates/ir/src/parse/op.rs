@@ -28,6 +28,10 @@ pub struct OpParser<'p, 's> {
 
 impl<'s> Parser<'s> {
     pub(super) fn op(&mut self, block: Block) -> Parsed<()> {
+        const KEPT_BYTES: usize = 1 << 20;
+        if self.at > self.released + KEPT_BYTES {
+            self.source.release(std::mem::replace(&mut self.released, self.at)..self.at);
+        }
         let mut names = SmallVec::<[(ValueRef, u32); 2]>::new();
         while self.peek_value() {
             let name = self.value_ref()?;
@@ -131,7 +135,11 @@ impl<'s> Parser<'s> {
         }
         self.advance(name.len());
         let registry = self.ir.registry();
-        let prefixed = |dialect: &str| registry.op(&format!("{dialect}.{name}"));
+        let prefixed = |dialect: &str| {
+            let mut full = SmallVec::<[u8; 64]>::new();
+            [dialect, ".", name].iter().for_each(|part| full.extend_from_slice(part.as_bytes()));
+            registry.op(str::from_utf8(&full).ok()?)
+        };
         let def = registry.op(name).or_else(|| prefixed(self.scopes.default_dialect()));
         let (start, depth) = (self.loc(), self.depth);
         let current = def.ok_or(None).and_then(|def| self.custom_form(def, loc).map_err(Some));

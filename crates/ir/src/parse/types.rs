@@ -72,15 +72,16 @@ impl<'s> Parser<'s> {
     }
 
     fn named_type(&mut self) -> Parsed<Type> {
+        let is_shaped = matches!(self.peek(), b't' | b'm' | b'v' | b'c');
+        let spelling = if is_shaped { self.likely_spelling() } else { &[] };
+        if let Some(&ty) = is_shaped.then(|| self.known_types.get(spelling)).flatten() {
+            self.advance(spelling.len());
+            return Ok(ty);
+        }
         let (loc, word) = (self.loc(), self.peek_keyword());
         if !matches!(word, "tensor" | "memref" | "vector" | "complex" | "tuple") {
             let ty = scalar_type(word).ok_or_else(|| self.expected("a type"))?;
             self.advance(word.len());
-            return Ok(ty);
-        }
-        let spelling = self.likely_spelling();
-        if let Some(&ty) = self.known_types.get(spelling) {
-            self.advance(spelling.len());
             return Ok(ty);
         }
         self.advance(word.len());

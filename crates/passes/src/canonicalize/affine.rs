@@ -99,7 +99,7 @@ fn compose_group(m: Match<'_>, op: Op, attr: &'static str, group: &str) -> Rewri
     b.set_attr(
         op,
         attr,
-        old.as_set().map_or(Attr::Map(map.clone()), |set| Attr::Set(IntegerSet { map, ..set.clone() })),
+        old.as_set().map_or(Attr::Map(map.clone()), |set| Attr::Set(IntegerSet { map, ..set.clone() }.into())),
     );
     b.set_operands_named(op, group, &inputs);
     Ok(b.done())

@@ -8,6 +8,18 @@ use tilery_ir::{Attr, Block, Builder, Ir, Op, Position, Region, Traits, Value};
 
 use super::control::{assume, is_bare, is_used_in, keep_arguments, kept};
 
+/// The functions inside `root` that have a region of several blocks, or else `root` if it has one.
+pub(super) fn branching_scopes(ir: &Ir, root: Op) -> Vec<Op> {
+    let mut scopes = Vec::new();
+    ir.walk(root, &mut |op| {
+        if ir.regions(op).iter().any(|&region| ir.blocks(region).len() > 1) {
+            scopes.extend(ir.ancestors(op).find(|&outer| outer == root || ir.def(outer).has(Traits::ISOLATED)));
+        }
+    });
+    scopes.dedup();
+    scopes
+}
+
 /// Says whether anything changed.
 pub(super) fn simplify_blocks(ir: &mut Ir, root: Op) -> bool {
     let mut regions = Vec::new();

@@ -1,7 +1,7 @@
 //! Canonical forms of structured branches and of calls.
 
 use tilery_dialects::{arith, cf, func, llvm, scf};
-use tilery_ir::{Attr, Block, Builder, Ir, Match, NoMatch, Op, OpState, Patterns, Position, Region, Rewrite, Value};
+use tilery_ir::{Attr, Block, Builder, Ir, Match, NoMatch, Op, Patterns, Position, Region, Rewrite, Value};
 
 use super::arith::complemented;
 use crate::scalar::{flatten, inline_yielding, replace_by_block};
@@ -30,21 +30,10 @@ pub(super) fn keep_arguments(ir: &mut Ir, block: Block, first: usize, keep: &[bo
     (0..keep.len()).rev().filter(|&index| !keep[index]).for_each(|index| ir.remove_argument(block, first + index));
 }
 
-/// Replaces `op` by one with its regions and only some of its results. The others must be unused.
+/// Ends a rewrite by dropping unused results.
 pub(super) fn keep_results(b: &mut Builder<'_>, op: Op, keep: &[bool]) -> Rewrite {
-    let results = kept(b.results(op), keep);
-    let mut state = OpState::like(b, op).results(&b.types_of(&results));
-    for region in b.regions(op).to_vec() {
-        state = state.region(b.take_region(region));
-    }
-    let loc = b.loc(op);
-    let new = b.new_op(state, loc);
-    b.move_op(new, Position::Before(op));
-    for (index, old) in results.into_iter().enumerate() {
-        let new = b.results(new)[index];
-        b.replace_uses(old, new);
-    }
-    Ok(b.erase(op))
+    (0..keep.len()).rev().filter(|&index| !keep[index]).for_each(|index| b.remove_result(op, index));
+    Ok(b.done())
 }
 
 /// Whether the block holds nothing but its terminator.

@@ -3,7 +3,7 @@
 use std::iter::zip;
 
 use tilery_dialects::shaped::{self, Slice};
-use tilery_dialects::{affine, arith, indices, memref, vector};
+use tilery_dialects::{arith, indices, memref, vector};
 use tilery_ir::types::{Shape, compatible_shapes};
 use tilery_ir::{AffineMap, Attr, DYNAMIC, Effect, Ir, Layout, Match, Op, Patterns, Rewrite, Strided, Value};
 
@@ -22,14 +22,7 @@ pub(super) fn add_patterns(patterns: &mut Patterns<'_>) {
     }
     let accesses =
         [&memref::Load, &memref::Store, &memref::AtomicRmw, &memref::Prefetch, &memref::DmaStart, &memref::DmaWait];
-    let others = [
-        &memref::Copy,
-        &memref::Dealloc,
-        &memref::View,
-        &memref::ExtractStridedMetadata,
-        &affine::Load,
-        &affine::Store,
-    ];
+    let others = [&memref::Copy, &memref::Dealloc, &memref::View, &memref::ExtractStridedMetadata];
     let vectors = [&vector::TransferRead, &vector::TransferWrite, &vector::Load, &vector::Store];
     for def in accesses.into_iter().chain(others).chain(vectors) {
         patterns.add_for(def, use_uncast);
@@ -42,6 +35,8 @@ fn use_uncast(m: Match<'_>, op: Op) -> Rewrite {
         let source = m.producer::<memref::Cast>(operand)?.source(&m);
         let from = Some(m.type_of(source)).filter(|ty| ty.is_ranked())?;
         let fits = match m.name(op) {
+            // A memref that is stored in another must keep its type.
+            _ if index == 0 && m.def(op).operands[0].name == "value" => false,
             "memref.dealloc" => true,
             "memref.extract_strided_metadata" => from.strided().is_some(),
             _ if m.def(op).dialect() == "vector" => shaped::is_relaxation(from, m.type_of(operand)),

@@ -45,8 +45,10 @@ pub fn canonicalize(ir: &mut Ir, root: Op) {
         patterns
     });
     PATTERNS.apply(ir, root);
-    while blocks::simplify_blocks(ir, root) {
-        PATTERNS.apply(ir, root);
+    for scope in blocks::branching_scopes(ir, root) {
+        while blocks::simplify_blocks(ir, scope) {
+            PATTERNS.apply(ir, scope);
+        }
     }
 }
 
