@@ -17,7 +17,7 @@ pub use composite::{
 pub use generic::{Broadcast, Generic, Index, Map, Reduce, Transpose, Yield, broadcast, transpose};
 pub use named::*;
 pub use pack::{Pack, Tiling, UnPack};
-pub use structured::{Structured, element_of, is_structured, shape_of};
+pub use structured::{Structured, element_of, is_structured, is_structured_kind, shape_of};
 
 pub use crate::iteration::IteratorType;
 

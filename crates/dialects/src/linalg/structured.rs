@@ -32,7 +32,11 @@ pub(super) static DESTINATION: DestinationStyle = DestinationStyle {
 };
 
 pub fn is_structured(ir: &Ir, op: Op) -> bool {
-    ir.def(op).interface::<Loops>().is_some()
+    is_structured_kind(ir.def(op))
+}
+
+pub fn is_structured_kind(def: &tilery_ir::OpDef) -> bool {
+    def.interface::<Loops>().is_some()
 }
 
 /// The type that an operand of type `ty` has in a body.

@@ -65,6 +65,11 @@ pub(crate) fn apply(op: &ScalarOp, operands: impl IntoIterator<Item = Scalar>) -
     }
 }
 
+/// One element of an op without attributes whose operands and result have the elements of `ty`.
+pub(super) fn calculate(def: &tilery_ir::OpDef, ty: Type, operands: impl IntoIterator<Item = Scalar>) -> Run<Scalar> {
+    apply(&ScalarOp::uniform(def, ty).ok_or_else(|| format!("cannot be interpreted on {ty}"))?, operands)
+}
+
 fn select(m: &mut Machine<'_>, op: arith::Select) -> Run<()> {
     let (ir, result) = (m.ir, op.result(m.ir));
     let chosen = match m.get(op.condition(ir)) {

@@ -1,11 +1,15 @@
 //! What each op does, one file for each dialect.
 
 mod affine;
+mod contents;
 mod control;
 mod elementwise;
 mod functions;
+mod linalg;
 mod memref;
 mod tensor;
+mod vector;
+mod vector_memory;
 
 use std::sync::LazyLock;
 
@@ -24,6 +28,9 @@ pub(crate) fn handlers() -> &'static Handlers {
         functions::register(&mut handlers);
         memref::register(&mut handlers);
         tensor::register(&mut handlers);
+        linalg::register(&mut handlers);
+        vector::register(&mut handlers);
+        vector_memory::register(&mut handlers);
         handlers
     });
     &HANDLERS
