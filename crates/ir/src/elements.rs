@@ -99,6 +99,11 @@ impl Elements {
         Elements::from_bits(ty, [scalar.as_bits().expect("a splat repeats a scalar")])
     }
 
+    /// A resource that has a name but no data, which whoever runs the module supplies.
+    pub fn external(ty: Type, name: String, loc: Loc) -> Elements {
+        Elements::from_resource(ty, Arc::new(Resource { name, loc, blob: OnceLock::new() }))
+    }
+
     pub(crate) fn from_resource(ty: Type, resource: Arc<Resource>) -> Elements {
         Elements::new(ty, Data::Resource(resource))
     }

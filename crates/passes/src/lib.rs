@@ -3,6 +3,7 @@
 
 mod pass;
 
+pub mod approximate;
 pub mod canonicalize;
 pub mod scalar;
 
@@ -15,5 +16,7 @@ pub use pass::{Options, Pass, PassOption};
 
 /// Every pass of this crate.
 pub fn passes() -> impl Iterator<Item = &'static Pass> {
-    [canonicalize::PASSES, scalar::PASSES, buffers::PASSES, structured::PASSES, vectors::PASSES].into_iter().flatten()
+    [approximate::PASSES, canonicalize::PASSES, scalar::PASSES, buffers::PASSES, structured::PASSES, vectors::PASSES]
+        .into_iter()
+        .flatten()
 }
