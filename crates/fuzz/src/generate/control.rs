@@ -1,0 +1,147 @@
+//! Random loops, branches and calls that pass tensors around, and vector code on tensors.
+
+use super::{Generator, Tensor, joined};
+use crate::program::Kind;
+
+impl Generator {
+    /// Runs `build`, and takes the ops that it adds out of `@main`, as text. Inputs stay where they are.
+    fn nested<T>(&mut self, build: impl FnOnce(&mut Self) -> T) -> (T, String) {
+        let start = self.program.statements.len();
+        let (made, mut text) = (build(self), String::new());
+        for statement in self.program.statements.split_off(start) {
+            match &statement.kind {
+                Kind::Code { text: own, .. } => text += &format!("  {}\n", own.replace('\n', "\n  ")),
+                Kind::Input { .. } => self.program.statements.push(statement),
+            }
+        }
+        (made, text)
+    }
+
+    /// Some tensor of the type of `x` and no larger than `bound`, from `x` or from `others`.
+    fn variation(&mut self, x: &Tensor, others: &[Tensor], bound: f64) -> Tensor {
+        let source = self.pick(others);
+        let changed = match self.random.u8(..4) {
+            0 => source,
+            1 if !x.sizes().contains(&0) => {
+                let (value, indices) = (
+                    self.scalar(x.element),
+                    x.sizes().into_iter().map(|extent| self.random.usize(..extent)).collect::<Vec<_>>(),
+                );
+                let indices =
+                    joined(self.shape_of(&indices).into_iter().map(|index| self.index(index)).collect::<Vec<_>>());
+                self.define(
+                    x.shape.clone(),
+                    x.element,
+                    bound,
+                    &format!("%r = tensor.insert {value} into {}[{indices}] : $", source.name),
+                )
+            }
+            _ => Some(self.elementwise_on(source.clone(), true))
+                .filter(|changed| changed.bound <= bound)
+                .unwrap_or(source),
+        };
+        self.cast(&changed, &x.shape)
+    }
+
+    /// Two tensors of one type, which may be the same, and a bound for both.
+    fn pair(&mut self) -> ([Tensor; 2], f64) {
+        let x = self.operand(0..=3);
+        let other = self.like(&x.sizes(), x.element);
+        let bound = x.bound.max(other.bound).max(9.0);
+        ([self.cast(&other, &x.shape), x], bound)
+    }
+
+    /// Carries two tensors, and may swap them or yield one twice.
+    pub fn looped(&mut self) -> Option<Tensor> {
+        let ([a, b], bound) = self.pair();
+        let bounds = [0, self.random.usize(..4), 1];
+        let [lower, upper, step]: [String; 3] =
+            self.shape_of(&bounds).into_iter().map(|bound| self.index(bound)).collect::<Vec<_>>().try_into().ok()?;
+        let (counter, carried) = (self.name(), [(); 2].map(|()| Tensor { name: self.name(), bound, ..a.clone() }));
+        let sources = [carried[0].clone(), carried[1].clone(), carried[0].clone(), carried[1].clone(), a.clone()];
+        let (yielded, body) = self.nested(|g| [(); 2].map(|()| g.variation(&a, &sources, bound).name));
+        let names = if self.random.bool() { "%r, %r_other" } else { "%r_other, %r" };
+        let text = format!(
+            "{names} = scf.for {counter} = {lower} to {upper} step {step} iter_args({} = {}, {} = {}) -> ($, $) {{\n{body}  scf.yield {} : $, $\n}}",
+            carried[0].name,
+            a.name,
+            carried[1].name,
+            b.name,
+            joined(yielded)
+        );
+        Some(self.define(a.shape, a.element, bound, &text))
+    }
+
+    pub fn branch(&mut self) -> Option<Tensor> {
+        let ((pair, bound), taken) = (self.pair(), self.random.usize(..2));
+        let (taken, x) = (self.index(super::Size { value: taken, is_dynamic: true }), pair[0].clone());
+        let arms = [(); 2].map(|()| {
+            let (yielded, body) = self.nested(|g| g.variation(&x, &pair, bound).name);
+            format!("{{\n{body}  scf.yield {yielded} : $\n}}")
+        });
+        let text = format!(
+            "%r_taken = arith.index_cast {taken} : index to i1\n%r = scf.if %r_taken -> $ {} else {}",
+            arms[0], arms[1]
+        );
+        Some(self.define(x.shape, x.element, bound, &text))
+    }
+
+    /// Calls a function that stays one, and that updates one argument while it returns the other.
+    pub fn call(&mut self) -> Option<Tensor> {
+        let ([a, b], bound) = self.pair();
+        let (ty, callee, element) = (a.ty(), self.name().replace('%', "@f"), a.element);
+        let op = if element.is_float() { "maximumf" } else { "addi" };
+        let returned = joined([(); 2].map(|()| self.pick(&["%x", "%y", "%z", "%z"])));
+        let function = format!(
+            "func.func private {callee}(%x: {ty}, %y: {ty}) -> ({ty}, {ty}) attributes {{no_inline}} {{\n  \
+             %z = linalg.map ins(%y : {ty}) outs(%x : {ty}) (%p: {element}, %q: {element}) {{\n    %m = arith.{op} %p, %q : {element}\n    \
+             linalg.yield %m : {element}\n  }}\n  return {returned} : {ty}, {ty}\n}}\n"
+        );
+        let text = format!("%r, %r_other = func.call {callee}({}, {}) : ({ty}, {ty}) -> ({ty}, {ty})", a.name, b.name);
+        Some(Tensor { name: self.statement(ty, &text, function), bound, ..a })
+    }
+
+    /// Reads a vector that may be masked, transposed or out of bounds, computes on it, and writes it elsewhere.
+    pub fn vectors(&mut self) -> Option<Tensor> {
+        let x = Some(self.operand(1..=3)).filter(|x| !x.sizes().contains(&0))?;
+        let (rank, element) = (x.shape.len(), x.element);
+        let axes: Vec<usize> = self.permutation(rank).into_iter().take(self.random.usize(1..=2)).collect();
+        let sizes: Vec<usize> = (0..axes.len())
+            .map(|d| if d + 1 == axes.len() { self.extent(33) } else { self.extent(3) }.max(1))
+            .collect();
+        let vector_of = |sizes: &[usize], element: &dyn std::fmt::Display| {
+            format!("vector<{}x{element}>", joined(sizes).replace(", ", "x"))
+        };
+        let (vector, all) = (vector_of(&sizes, &element), joined((0..rank).map(|d| format!("d{d}"))));
+        let map =
+            format!("{{permutation_map = affine_map<({all}) -> ({})>}}", joined(axes.iter().map(|d| format!("d{d}"))));
+        let mut in_tensor_order: Vec<(usize, usize)> = axes.iter().copied().zip(sizes.iter().copied()).collect();
+        in_tensor_order.sort_unstable();
+        let mask_sizes: Vec<usize> = in_tensor_order.into_iter().map(|entry| entry.1).collect();
+        let below = |g: &mut Self, limits: &[usize]| {
+            let values: Vec<usize> = limits.iter().map(|&limit| g.random.usize(..limit)).collect();
+            joined(g.shape_of(&values).into_iter().map(|value| g.index(value)).collect::<Vec<_>>())
+        };
+        let [(from, read_mask), (to, write_mask)] = [(); 2].map(|()| {
+            let (counts, ty) = (
+                below(self, &mask_sizes.iter().map(|size| size + 2).collect::<Vec<_>>()),
+                vector_of(&mask_sizes, &"i1"),
+            );
+            let mask = self.random.bool().then(|| {
+                self.statement(ty.clone(), &format!("%r = vector.create_mask {counts} : {ty}"), String::new())
+            });
+            (below(self, &x.sizes()), mask.map_or(String::new(), |mask| format!(", {mask}")))
+        });
+        let padding = self.scalar(element);
+        let op = if element.is_float() { "maximumf" } else { self.pick(&["addi", "muli", "xori", "minsi"]) };
+        let computed = format!(
+            "%r_splat = vector.broadcast {padding} : {element} to {vector}\n%r_new = arith.{op} %r_old, %r_splat : {vector}\n"
+        );
+        let text = format!(
+            "%r_old = vector.transfer_read {name}[{from}], {padding}{read_mask} {map} : $, {vector}\n{computed}\
+             %r = vector.transfer_write %r_new, {name}[{to}]{write_mask} {map} : {vector}, $",
+            name = x.name
+        );
+        Some(self.define(x.shape, element, x.bound.max(3.0), &text))
+    }
+}

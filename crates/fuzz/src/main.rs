@@ -1,0 +1,35 @@
+//! Checks random programs for as long as asked.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Check that passes and back ends agree with the interpreter on random programs
+#[derive(Parser)]
+struct CommandLine {
+    /// The first program's number
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    #[arg(long, default_value_t = 1000)]
+    count: u64,
+    /// Where the shrunken program of each failure goes
+    #[arg(long, default_value = "target/fuzz")]
+    failures: PathBuf,
+}
+
+fn main() -> std::io::Result<ExitCode> {
+    let CommandLine { seed, count, failures } = CommandLine::parse();
+    let mut failed = 0;
+    for seed in seed..seed + count {
+        if let Err(failure) = tilery_fuzz::run(seed) {
+            let path = failures.join(format!("{seed}.mlir"));
+            std::fs::create_dir_all(&failures)?;
+            std::fs::write(&path, failure.program.to_string())?;
+            println!("{}: {}", path.display(), failure.problem);
+            failed += 1;
+        }
+    }
+    println!("{} passed, {failed} failed", count - failed);
+    Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

@@ -1,0 +1,9 @@
+//! What compiled code needs while it runs: threads, memory, and the convention by which it is called.
+
+mod context;
+mod memory;
+mod threads;
+
+pub use context::{Call, Context, Function, Status, services};
+pub use memory::{Allocator, Buffer};
+pub use threads::ThreadPool;

@@ -1,0 +1,66 @@
+//! Cuts a long reduction with few results into parts, so that threads can share it.
+//!
+//! The number of parts depends on the sizes alone, so the result is the same for any number of threads.
+
+use tilery_dialects::scalar;
+use tilery_ir::Attrs;
+
+use super::{Graph, Source, Step};
+use crate::Machine;
+use crate::nest::{Access, Facts, Index, Loop, Nest, Node, NodeKind, position};
+
+/// A reduction with this many results has enough work for each thread as it is.
+const ENOUGH_RESULTS: f64 = 32.0;
+const MOST_PARTS: i64 = 64;
+
+pub fn split_long_reductions(graph: &mut Graph, machine: &Machine) {
+    for mut step in std::mem::take(&mut graph.steps) {
+        if let Some((partial, rest)) = split(graph, &step.nest, machine) {
+            graph.steps.push(Step { nest: partial, anchor: step.anchor });
+            step.nest = rest;
+        }
+        graph.steps.push(step);
+    }
+}
+
+/// The nest that reduces each part, and the one that combines the parts and finishes.
+fn split(graph: &mut Graph, nest: &Nest, machine: &Machine) -> Option<(Nest, Nest)> {
+    let (&[accumulator], d) = (&nest.accumulators[..], nest.reduction_loops().next()?) else { return None };
+    let (extent, work) = (nest.static_extent(d)?, nest.volume(0..nest.loops.len()) / machine.lanes as f64);
+    if nest.volume(nest.parallel_loops()) >= ENOUGH_RESULTS
+        || !matches!(graph.tensors[nest.store.tensor].source, Source::Computed)
+    {
+        return None;
+    }
+    let most = MOST_PARTS.min((work / machine.smallest_task as f64) as i64);
+    let parts = (2..=most).rev().find(|parts| extent % parts == 0)?;
+    let (combiner, ty) = (Facts::of(nest).combiners?[0], nest.nodes[accumulator.next].ty);
+    let (neutral, part) = (scalar::neutral(combiner, ty)?, nest.loops.len());
+
+    let mut loops = nest.loops.clone();
+    loops[d].extent = (extent / parts).into();
+    loops.push(Loop { extent: parts.into(), is_reduction: false });
+    let positions: Vec<Index> = (0..part)
+        .map(|own| if own == d { position(part) * (extent / parts) + position(d) } else { position(own) })
+        .collect();
+    let axes: Vec<usize> = [part].into_iter().chain(nest.parallel_loops()).collect();
+    let tensor = graph.add_tensor(axes.iter().map(|&axis| loops[axis].extent.clone()).collect(), ty, Source::Computed);
+    let access = Access { tensor, indices: axes.into_iter().map(position).collect() };
+    let mut partial = nest.with_loops(loops.clone(), &positions);
+    partial.nodes.extend([NodeKind::Constant(neutral), NodeKind::Reduced(0)].map(|kind| Node::leaf(kind, ty)));
+    (partial.accumulators[0].initial, partial.result, partial.store) =
+        (partial.nodes.len() - 2, partial.nodes.len() - 1, access.clone());
+
+    let mut rest = Nest { loops, ..nest.clone() };
+    nest.reduction_loops().for_each(|own| rest.loops[own].extent = 1.into());
+    rest.loops[part].is_reduction = true;
+    let first = rest.nodes.len();
+    rest.nodes.extend([NodeKind::Running(0), NodeKind::Load(access)].map(|kind| Node::leaf(kind, ty)));
+    rest.nodes.push(Node {
+        kind: NodeKind::Apply(combiner, Attrs::default()),
+        operands: [first, first + 1][..].into(),
+        ty,
+    });
+    rest.accumulators[0].next = first + 2;
+    Some((partial.pruned().without_unit_loops(), rest.pruned().without_unit_loops()))
+}

@@ -1,0 +1,252 @@
+//! Makes a kernel of each group, and puts launches in place of the graph's ops.
+
+use rustc_hash::FxHashMap;
+use tilery_dialects::shaped::{self, SizeVar};
+use tilery_dialects::{arith, indices, tensor};
+use tilery_ir::{Attr, Builder, Elements, IndexExpr, Ir, Type, Value};
+
+use super::group::{Group, Rows};
+use super::{Graph, Source};
+use crate::kernel::{Kernel, Scratch};
+use crate::launch::Launch;
+use crate::nest::{Index, Nest, NodeKind, TensorId, Var, at, position};
+use crate::{Options, Preparation, Schedule};
+
+pub fn write(ir: &mut Ir, graph: &Graph, groups: &[Group], options: &Options, schedule: &mut Schedule) {
+    let mut last_reader = vec![0; graph.tensors.len()];
+    for (number, step) in graph.steps.iter().enumerate() {
+        step.nest.loads().for_each(|load| last_reader[load.1.tensor] = number);
+    }
+    let mut writer =
+        Writer { graph, options, schedule, last_reader, values: FxHashMap::default(), prepared: FxHashMap::default() };
+    let mut replaced = Vec::new();
+    for group in groups {
+        let last = &graph.steps[*group.members.last().expect("a group has members")];
+        let mut b = Builder::before(ir, last.anchor);
+        let outputs = writer.group(&mut b, group);
+        for id in outputs {
+            replaced.extend(graph.tensors[id].escapes_as.map(|old| (old, writer.value(&mut b, id))));
+        }
+    }
+    replaced.into_iter().for_each(|(old, new)| ir.replace_uses(old, new));
+    for &op in graph.ops.iter().rev() {
+        if ir.results(op).iter().all(|&result| ir.is_unused(result)) {
+            ir.erase_op(op);
+        }
+    }
+}
+
+struct Writer<'a> {
+    graph: &'a Graph,
+    options: &'a Options,
+    schedule: &'a mut Schedule,
+    last_reader: Vec<usize>,
+    /// The results of the launches so far.
+    values: FxHashMap<TensorId, Value>,
+    prepared: FxHashMap<TensorId, Elements>,
+}
+
+/// What a kernel's buffers and parameters are in the graph.
+#[derive(Default)]
+struct Binding {
+    inputs: Vec<TensorId>,
+    outputs: Vec<TensorId>,
+    params: Vec<usize>,
+}
+
+fn place_of<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
+    list.iter().position(|other| *other == item).unwrap_or_else(|| {
+        list.push(item);
+        list.len() - 1
+    })
+}
+
+impl Writer<'_> {
+    /// Returns the tensors that the group leaves behind.
+    fn group(&mut self, b: &mut Builder<'_>, group: &Group) -> Vec<TensorId> {
+        let (kernel, binding) = self.kernel(b, group);
+        let shares: Vec<i64> =
+            binding.outputs.iter().map(|&output| self.shared_input(group, &binding, output)).collect();
+        let (number, tasks) = self.schedule.add_kernel(kernel, b.loc, &self.options.machine);
+        if let Source::Prepared = self.graph.tensors[binding.outputs[0]].source {
+            let inputs = binding.inputs.iter().map(|&input| self.elements(input)).collect();
+            let output = Elements::external(
+                self.stored_type(b, binding.outputs[0]),
+                format!("prepared_{}", self.schedule.preparations.len()),
+                b.loc,
+            );
+            let tasks = tasks.as_constant().expect("only static work is prepared") as usize;
+            self.prepared.insert(binding.outputs[0], output.clone());
+            self.schedule.preparations.push(Preparation { kernel: number, tasks, inputs, output });
+            return binding.outputs;
+        }
+        let mut inputs: Vec<Value> = binding.inputs.iter().map(|&input| self.value(b, input)).collect();
+        let params: Vec<Value> = binding.params.iter().map(|&param| self.param(b, param)).collect();
+        let tasks = tasks
+            .substitute(&mut |var| if let Var::Param(param) = var { IndexExpr::var(params[param]) } else { 0.into() });
+        inputs.extend(params);
+        inputs.push(indices::build(b, &tasks));
+        let outputs: Vec<Value> = binding.outputs.iter().map(|&output| self.destination(b, output)).collect();
+        let keeps: Vec<i64> = binding
+            .outputs
+            .iter()
+            .map(|&output| matches!(self.graph.tensors[output].source, Source::Updated(_)).into())
+            .collect();
+        let results: Vec<Type> = b.types_of(&outputs).into_iter().filter(|ty| ty.is_tensor()).collect();
+        let state = Launch::on(&inputs, &outputs).results(&results).attr("kernel", Attr::i64(number as i64));
+        let launch = b.create(state.attr("keeps", Attr::i64_array(&keeps)).attr("shares", Attr::i64_array(&shares)));
+        self.values.extend(binding.outputs.iter().copied().zip(b.results(launch).iter().copied()));
+        binding.outputs
+    }
+
+    fn kernel(&self, ir: &Ir, group: &Group) -> (Kernel, Binding) {
+        let tensors = &self.graph.tensors;
+        let mut nests: Vec<Nest> = group.members.iter().map(|&member| self.graph.steps[member].nest.clone()).collect();
+        let (mut binding, mut scratch) = (Binding::default(), Vec::new());
+        for nest in &nests {
+            let id = nest.store.tensor;
+            let is_inner = tensors[id].is_private() && group.members.contains(&self.last_reader[id]);
+            match group.rows.as_ref().filter(|_| is_inner).and_then(|rows| block_shape(rows, id, &tensors[id].shape)) {
+                Some(shape) => place_of(&mut scratch, (id, shape)),
+                None => place_of(&mut binding.outputs, id),
+            };
+        }
+        let is_written = |id: TensorId| binding.outputs.contains(&id) || scratch.iter().any(|entry| entry.0 == id);
+        for (_, access) in nests.iter().flat_map(Nest::loads).filter(|load| !is_written(load.1.tensor)) {
+            place_of(&mut binding.inputs, access.tensor);
+        }
+        let buffers: Vec<TensorId> =
+            binding.inputs.iter().chain(&binding.outputs).copied().chain(scratch.iter().map(|entry| entry.0)).collect();
+        for (member, nest) in nests.iter_mut().enumerate() {
+            let starts = group.rows.as_ref().map(|rows| restrict_to_block(nest, rows, member)).unwrap_or_default();
+            for access in nest.accesses_mut() {
+                let offset = match scratch.iter().find(|entry| entry.0 == access.tensor) {
+                    Some((_, shape)) => access.flat_offset(shape),
+                    None if starts.is_empty() => access.flat_offset(&tensors[access.tensor].shape),
+                    None => at(&access.flat_offset(&tensors[access.tensor].shape), &starts),
+                };
+                (access.tensor, access.indices) =
+                    (buffers.iter().position(|&id| id == access.tensor).unwrap_or(0), vec![offset]);
+            }
+            for node in nest.nodes.iter_mut().filter(|_| !starts.is_empty()) {
+                if let NodeKind::Position(index) = &mut node.kind {
+                    *index = at(index, &starts);
+                }
+            }
+        }
+        let rows = group
+            .rows
+            .iter()
+            .flat_map(|rows| (0..rows.extents.len()).map(|g| rows.extents[g].clone().ceil_div(rows.block_of(g))));
+        let mut kernel = Kernel {
+            buffers: buffers[..buffers.len() - scratch.len()].iter().map(|&id| tensors[id].element).collect(),
+            scratch: scratch
+                .iter()
+                .map(|(id, shape)| Scratch {
+                    element: tensors[*id].element,
+                    length: shape.iter().filter_map(Index::as_constant).product(),
+                })
+                .collect(),
+            params: Vec::new(),
+            rows: rows.collect(),
+            nests,
+        };
+        kernel.renumber_params(&mut |param| place_of(&mut binding.params, param));
+        let type_of = |&param: &usize| {
+            if let SizeVar::Index(value) = self.graph.params[param] { ir.type_of(value) } else { Type::INDEX }
+        };
+        kernel.params = binding.params.iter().map(type_of).collect();
+        (kernel, binding)
+    }
+
+    /// The input that an update may overwrite in place, or -1.
+    fn shared_input(&self, group: &Group, binding: &Binding, output: TensorId) -> i64 {
+        let Source::Updated(old) = self.graph.tensors[output].source else { return -1 };
+        let is_safe = self.graph.steps[group.members[0]].nest.updates_in_place(old);
+        binding.inputs.iter().position(|&input| input == old).filter(|_| is_safe).map_or(-1, |place| place as i64)
+    }
+
+    fn elements(&self, id: TensorId) -> Elements {
+        if let Source::Constant(elements) = &self.graph.tensors[id].source {
+            elements.clone()
+        } else {
+            self.prepared[&id].clone()
+        }
+    }
+
+    fn value(&self, b: &mut Builder<'_>, id: TensorId) -> Value {
+        match self.graph.tensors[id].source {
+            Source::Value(value) => value,
+            Source::Constant(_) | Source::Prepared => arith::constant(b, Attr::Elements(self.elements(id))),
+            _ => self.values[&id],
+        }
+    }
+
+    fn param(&self, b: &mut Builder<'_>, param: usize) -> Value {
+        match self.graph.params[param] {
+            SizeVar::Index(value) => value,
+            SizeVar::Dim(value, d) => shaped::dim(b, value, d),
+        }
+    }
+
+    /// A tensor that only kernels see is flat.
+    fn stored_type(&self, ir: &Ir, id: TensorId) -> Type {
+        let tensor = &self.graph.tensors[id];
+        let flat = || Type::tensor(&[tensor.size().as_constant().unwrap_or(tilery_ir::DYNAMIC)], tensor.element);
+        tensor.escapes_as.map_or_else(flat, |value| ir.type_of(value))
+    }
+
+    fn destination(&self, b: &mut Builder<'_>, id: TensorId) -> Value {
+        let (tensor, ty) = (&self.graph.tensors[id], self.stored_type(b, id));
+        let mut host = |size: &Index| {
+            size.substitute(&mut |var| {
+                if let Var::Param(param) = var { IndexExpr::var(self.param(b, param)) } else { 0.into() }
+            })
+        };
+        let sizes: Vec<IndexExpr> = if tensor.escapes_as.is_some() {
+            tensor.shape.iter().map(&mut host).collect()
+        } else {
+            vec![host(&tensor.size())]
+        };
+        let Source::Updated(old) = tensor.source else {
+            let sizes = indices::build_dynamic(b, ty.shape(), &sizes);
+            return b.value(tensor::Empty::on(&sizes).result(ty));
+        };
+        let old = self.value(b, old);
+        match tensor.escapes_as {
+            Some(_) if b.type_of(old).rank() != ty.rank() && ty.rank() > 0 => {
+                shaped::expand_as(b, old, std::slice::from_ref(&(0..ty.rank())), &sizes, ty.shape())
+            }
+            Some(_) => shaped::cast(b, old, ty),
+            None => old,
+        }
+    }
+}
+
+impl Rows {
+    fn block_of(&self, g: usize) -> i64 {
+        if g + 1 == self.extents.len() { self.block } else { 1 }
+    }
+}
+
+/// The shape of one task's part of a tensor, if that is static.
+fn block_shape(rows: &Rows, id: TensorId, shape: &[Index]) -> Option<Vec<Index>> {
+    let mut shape = shape.to_vec();
+    for g in 0..rows.extents.len() {
+        shape[*rows.axes.get(&(id, g))?] = rows.block_of(g).into();
+    }
+    shape.iter().all(|size| size.as_constant().is_some()).then_some(shape)
+}
+
+/// Makes a member's shared loops run over one block, and returns each loop's position in the whole.
+fn restrict_to_block(nest: &mut Nest, rows: &Rows, member: usize) -> Vec<Index> {
+    let mut positions: Vec<Index> = (0..nest.loops.len()).map(position).collect();
+    for (g, &d) in rows.loops[member].iter().enumerate() {
+        let (block, extent) = (rows.block_of(g), &rows.extents[g]);
+        let start = Index::var(Var::Row(g)) * block;
+        nest.loops[d].extent =
+            if extent.clone().modulo(block).is(0) { block.into() } else { (extent.clone() - &start).minimum(block) };
+        positions[d] += start;
+    }
+    positions
+}

@@ -1,0 +1,99 @@
+//! The scheduler: from linalg ops on tensors to tiled, vectorized, threaded kernels.
+//!
+//! [`schedule`] reads each block as a `graph` of `nest`s, fuses them, lays out their tensors, and leaves a
+//! launch op for each kernel. Once those are bufferized, [`Schedule::lower_launches`] makes them calls, and
+//! [`Schedule::generate`] writes each kernel's function, to which the `kernel` module has given a plan.
+
+mod graph;
+mod kernel;
+mod launch;
+mod machine;
+mod nest;
+
+use rustc_hash::FxHashMap;
+use tilery_ir::{Builder, Elements, Ir, Loc, Position};
+
+pub use machine::Machine;
+
+use kernel::{Kernel, KernelPlan};
+use nest::Index;
+
+pub struct Options {
+    pub machine: Machine,
+    /// Whether gathers check their indices, and divisions their divisors.
+    pub is_checked: bool,
+    /// Whether work on constants is left to [`Schedule::preparations`], and weights are packed.
+    pub prepares_constants: bool,
+}
+
+/// The kernels that a module's launches name.
+#[derive(Default)]
+pub struct Schedule {
+    kernels: Vec<(Kernel, KernelPlan)>,
+    locations: Vec<Loc>,
+    numbers: FxHashMap<Kernel, usize>,
+    /// Each after those whose outputs it reads.
+    pub preparations: Vec<Preparation>,
+    /// Starts no symbol of the module.
+    prefix: String,
+}
+
+/// A constant that a kernel computes from other constants.
+pub struct Preparation {
+    /// Takes a task's number, each input and then the output.
+    pub kernel: usize,
+    pub tasks: usize,
+    pub inputs: Vec<Elements>,
+    /// A resource without data, which stands for the result in the module and in other preparations.
+    pub output: Elements,
+}
+
+/// Replaces the tensor work in the module's functions by launches.
+pub fn schedule(ir: &mut Ir, options: &Options) -> Schedule {
+    let mut schedule = Schedule { prefix: "kernel_".into(), ..Schedule::default() };
+    while ir.ops(ir.top()).filter_map(|op| ir.symbol_name(op)).any(|name| name.starts_with(&schedule.prefix)) {
+        schedule.prefix.insert(0, '_');
+    }
+    let bodies = ir.ops(ir.top()).filter_map(|op| ir.get::<tilery_dialects::func::Func>(op));
+    for block in bodies.flat_map(|func| ir.blocks(func.body(ir))).copied().collect::<Vec<_>>() {
+        graph::schedule_block(ir, block, options, &mut schedule);
+    }
+    schedule
+}
+
+impl Schedule {
+    pub fn kernel_count(&self) -> usize {
+        self.kernels.len()
+    }
+
+    pub fn kernel_name(&self, number: usize) -> String {
+        format!("{}{number}", self.prefix)
+    }
+
+    /// Replaces the launches, which must be on buffers by now, by calls of kernels that are only declared.
+    pub fn lower_launches(&self, ir: &mut Ir) {
+        launch::lower_launches(ir, self);
+    }
+
+    /// Adds a kernel's function to a module.
+    pub fn generate(&self, number: usize, ir: &mut Ir, machine: &Machine) {
+        let ((kernel, plan), top) = (&self.kernels[number], ir.top());
+        kernel::generate(
+            &mut Builder::new(ir, Position::End(top), self.locations[number]),
+            &self.kernel_name(number),
+            kernel,
+            plan,
+            machine,
+        );
+    }
+
+    /// The kernel's number, which equal kernels share, and how many tasks it has.
+    fn add_kernel(&mut self, kernel: Kernel, loc: Loc, machine: &Machine) -> (usize, Index) {
+        let number = *self.numbers.entry(kernel).or_insert_with_key(|kernel| {
+            self.kernels.push((kernel.clone(), KernelPlan::new(kernel, machine)));
+            self.locations.push(loc);
+            self.kernels.len() - 1
+        });
+        (number, self.kernels[number].1.tasks())
+    }
+}

@@ -1,0 +1,39 @@
+//! What the scheduler knows about the processor.
+
+#[derive(Clone, Copy, Debug)]
+pub struct Machine {
+    /// The 32-bit lanes of a vector register. Every vector has this many, whatever its element type.
+    pub lanes: i64,
+    pub vector_registers: i64,
+    pub has_fma: bool,
+    /// The bytes of one core's caches.
+    pub l1: i64,
+    pub l2: i64,
+    /// Work of fewer instructions than this stays on one thread, and no task is smaller.
+    pub smallest_task: i64,
+    /// Only decides how work is cut into tasks, and never the order of a sum.
+    pub threads: i64,
+}
+
+impl Machine {
+    /// A processor with caches that any current core has at least.
+    pub fn new(lanes: usize, vector_registers: usize, has_fma: bool, threads: usize) -> Machine {
+        let (lanes, vector_registers, threads) = (lanes as i64, vector_registers as i64, threads as i64);
+        // Handing out a loop takes about half a microsecond on Zen 5.
+        Machine { lanes, vector_registers, has_fma, l1: 32 << 10, l2: 512 << 10, smallest_task: 16_000, threads }
+    }
+
+    /// Takes the cache sizes from the host, where it tells them.
+    pub fn with_host_caches(self) -> Machine {
+        let size = |index: u32| {
+            let text = std::fs::read_to_string(format!("/sys/devices/system/cpu/cpu0/cache/index{index}/size")).ok()?;
+            text.trim()
+                .strip_suffix('K')?
+                .parse::<i64>()
+                .ok()
+                .filter(|&kilobytes| kilobytes >= 16)
+                .map(|kilobytes| kilobytes << 10)
+        };
+        Machine { l1: size(0).unwrap_or(self.l1), l2: size(2).unwrap_or(self.l2), ..self }
+    }
+}

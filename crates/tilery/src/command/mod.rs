@@ -1,0 +1,113 @@
+//! The command line. The exit status is 0, 1 for an error in the input or the program, and 2 for one in usage.
+
+mod bench;
+mod run;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+use tilery::{Array, Backend, Cpu, Error, Function, Module, Options};
+
+/// A tensor compiler and runtime that speaks MLIR
+#[derive(Parser)]
+#[command(name = "tilery", version)]
+struct CommandLine {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Compile a function and run it
+    #[command(
+        after_help = "Examples:\n  tilery run model.mlir --input x.npy --output y.npy\n  tilery run add.mlir -e add --input 2x3xf32=1.5 --input f32=2"
+    )]
+    Run(Invocation),
+    /// Compile a function and time it
+    #[command(after_help = "Example:\n  tilery bench model.mlir --input x.npy --threads 2 --json")]
+    Bench {
+        #[command(flatten)]
+        invocation: Invocation,
+        /// Print the figures as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Run passes on a module and print it, as mlir-opt does
+    #[command(disable_help_flag = true)]
+    Opt {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+}
+
+#[derive(Args)]
+struct Invocation {
+    /// A file of MLIR text, or - for standard input
+    file: PathBuf,
+    /// The function to call [default: main, or the only public function]
+    #[arg(short, long, value_name = "NAME")]
+    entry: Option<String>,
+    /// An argument: A.npy, A.safetensors (all its tensors), A.safetensors:NAME, or a literal such as 2x3xf32=1.5
+    #[arg(short, long = "input", value_name = "ARRAY")]
+    inputs: Vec<String>,
+    /// Where a result goes: R.npy, or R.safetensors, which can take them all [default: print them]
+    #[arg(short, long = "output", value_name = "FILE")]
+    outputs: Vec<PathBuf>,
+    /// [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=Options::MOST_THREADS as i64))]
+    threads: Option<u16>,
+    #[arg(long, value_enum, default_value_t)]
+    backend: Backend,
+    #[arg(long, value_enum, default_value_t)]
+    cpu: Cpu,
+    /// Leave out the checks of bounds, shapes and divisors; a faulty program may then crash
+    #[arg(long)]
+    unchecked: bool,
+}
+
+pub fn main() -> ExitCode {
+    let done = match CommandLine::parse().command {
+        Command::Run(invocation) => run::run(&invocation),
+        Command::Bench { invocation, json } => bench::bench(&invocation, json),
+        Command::Opt { arguments } => {
+            let mut driver = tilery_opt::Driver::default();
+            driver.passes.extend(tilery::PASSES);
+            return driver.main(&arguments);
+        }
+    };
+    done.map_or_else(
+        |error| {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+impl Invocation {
+    fn read_inputs(&self) -> Result<Vec<Array>, Error> {
+        let arrays = self.inputs.iter().map(|argument| tilery::files::read(argument));
+        Ok(arrays.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
+    }
+
+    fn compile(&self) -> Result<Function, Error> {
+        let threads = self.threads.map_or_else(|| Options::default().threads, usize::from);
+        let options =
+            Options { entry: self.entry.clone(), threads, backend: self.backend, cpu: self.cpu, miniature: 1 };
+        // SAFETY: the user asked to run this program, and the process holds nothing else that it could harm.
+        let function = unsafe { Module::open(&self.file)?.compile_trusted(&options, !self.unchecked) }?;
+        tilery::files::check_outputs(&self.outputs, function.results())?;
+        Ok(function)
+    }
+}
+
+/// A reader that has gone away, as `head` does, is no error.
+fn finish_printing(printed: std::io::Result<()>) -> Result<(), Error> {
+    match printed {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(Error::new(format!("cannot print: {error}")))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,24 @@
+//! `tilery run`
+
+use std::io::{self, BufWriter, IsTerminal, Write};
+
+use tilery::Error;
+
+use super::{Invocation, finish_printing};
+
+pub fn run(invocation: &Invocation) -> Result<(), Error> {
+    let (inputs, function) = (invocation.read_inputs()?, invocation.compile()?);
+    let mut out = BufWriter::with_capacity(if io::stdout().is_terminal() { 0 } else { 1 << 16 }, io::stdout());
+    let results = function.call_printing_to(&inputs, &mut out);
+    finish_printing(out.flush())?;
+    let results = results?;
+    tilery::files::write(&invocation.outputs, &results)?;
+    let mut shown = results.iter().zip(function.results()).filter(|_| invocation.outputs.is_empty());
+    let printed = shown.try_for_each(|(array, ty)| match ty.is_shaped() {
+        true => writeln!(out, "{}\n{array}", array.ty()),
+        false => writeln!(out, "{array}"),
+    });
+    // The system takes the memory back faster than it could be freed piece by piece.
+    std::mem::forget(function);
+    finish_printing(printed.and_then(|()| out.flush()))
+}

@@ -1,0 +1,105 @@
+//! Fills a program's globals: decodes its weights, and runs the kernels that fold and pack them.
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
+use tilery_codegen::{Executable, InitialValue};
+use tilery_ir::{Diagnostic, Elements, Loc};
+use tilery_runtime::{Allocator, Buffer};
+use tilery_schedule::{Preparation, Schedule};
+
+/// Work on fewer bytes than this is not shared between threads.
+const CHUNK: usize = 1 << 20;
+
+pub fn fill(
+    executable: &Executable,
+    schedule: &Schedule,
+    globals: Vec<(&InitialValue, &mut [u8])>,
+) -> Result<(), Diagnostic> {
+    let preparations = &schedule.preparations;
+    let numbers: FxHashMap<usize, usize> =
+        preparations.iter().zip(0..).map(|(step, number)| (identity(&step.output), number)).collect();
+    let number_of = |elements: &Elements| numbers.get(&identity(elements)).copied();
+    let mut is_read = vec![false; preparations.len()];
+    preparations.iter().flat_map(|step| &step.inputs).filter_map(number_of).for_each(|number| is_read[number] = true);
+    let mut preparer = Preparer { executable, schedule, scratch: Arc::default(), shared: FxHashMap::default() };
+    // Results that other preparations read are few and small; the rest are independent of each other.
+    for step in preparations.iter().zip(&is_read).filter_map(|(step, &is_read)| is_read.then_some(step)) {
+        let mut buffer = preparer.buffer_for(&step.output)?;
+        preparer.run(step, &mut buffer)?;
+        preparer.shared.insert(identity(&step.output), buffer);
+    }
+    let results = globals.into_par_iter().with_max_len(1).map(|(global, bytes)| match &global.elements {
+        None => Ok(()),
+        Some(elements) => match number_of(elements) {
+            Some(number) => preparer.run(&preparations[number], bytes),
+            None if elements.splat_value().and_then(|one| one.as_bits()) == Some(0) => Ok(()),
+            None => decode(elements, bytes),
+        },
+    });
+    results.collect::<Vec<_>>().into_iter().collect()
+}
+
+/// A constant keeps its data when it is reshaped.
+fn identity(elements: &Elements) -> usize {
+    std::ptr::from_ref(elements.data()) as usize
+}
+
+struct Preparer<'a> {
+    executable: &'a Executable,
+    schedule: &'a Schedule,
+    /// A decoded weight is only needed until it is packed, so its memory is used again, still in the cache.
+    scratch: Arc<Allocator>,
+    shared: FxHashMap<usize, Buffer>,
+}
+
+impl Preparer<'_> {
+    fn buffer_for(&self, elements: &Elements) -> Result<Buffer, Diagnostic> {
+        let bytes = elements.ty().element().byte_size().and_then(|size| size.checked_mul(elements.len()));
+        let buffer = bytes.and_then(|bytes| self.scratch.allocate(bytes));
+        buffer.ok_or_else(|| {
+            Diagnostic::new(Loc::default(), format!("there is not enough memory for a {}", elements.ty()))
+        })
+    }
+
+    fn run(&self, step: &Preparation, output: &mut [u8]) -> Result<(), Diagnostic> {
+        let (mut slots, mut decoded) = (vec![0], Vec::new());
+        for input in &step.inputs {
+            let address = match self.shared.get(&identity(input)) {
+                Some(buffer) => buffer.address(),
+                None => {
+                    let mut buffer = self.buffer_for(input)?;
+                    decode(input, &mut buffer)?;
+                    decoded.push_mut(buffer).address()
+                }
+            };
+            slots.extend([address as u64, input.len() as u64, input.len() as u64]);
+        }
+        slots.extend([output.as_mut_ptr() as u64, step.output.len() as u64, step.output.len() as u64]);
+        let kernel =
+            self.executable.function(&self.schedule.kernel_name(step.kernel)).expect("every kernel was compiled");
+        let task = |number: usize| {
+            let (mut slots, mut silence) = (slots.clone(), std::io::sink());
+            slots[0] = number as u64;
+            // SAFETY: the kernel was generated for buffers of exactly these sizes, and its tasks write different
+            // parts of the output.
+            self.executable.check(unsafe { self.executable.begin_call(&mut silence).run(kernel, &mut slots) })
+        };
+        if output.len() < 8 * CHUNK {
+            (0..step.tasks).try_for_each(task)
+        } else {
+            (0..step.tasks).into_par_iter().try_for_each(task)
+        }
+    }
+}
+
+fn decode(elements: &Elements, bytes: &mut [u8]) -> Result<(), Diagnostic> {
+    let size = elements.ty().element().byte_size().expect("a constant holds numbers");
+    if bytes.len() < 8 * CHUNK {
+        return elements.read_into(0, bytes);
+    }
+    bytes
+        .par_chunks_mut(CHUNK)
+        .enumerate()
+        .try_for_each(|(number, chunk)| elements.read_into(number * CHUNK / size, chunk))
+}

@@ -1,0 +1,7 @@
+//! The `tilery` command.
+
+mod command;
+
+fn main() -> std::process::ExitCode {
+    command::main()
+}

@@ -1,0 +1,102 @@
+//! A module that has been read and verified, and the ways to compile it.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use tilery_dialects::func::Func;
+use tilery_dialects::{bufferization, memref};
+use tilery_ir::diagnostic::suggest;
+use tilery_ir::parse::{ParseOptions, parse};
+use tilery_ir::{Diagnostic, Ir, OpDef, Source, with_deep_stack};
+
+use crate::function::Code;
+use crate::native::Native;
+use crate::{Backend, Error, Function, Options};
+
+pub struct Module {
+    ir: Ir,
+    source: Arc<Source>,
+}
+
+impl Module {
+    /// Reads a file of MLIR text; `-` is standard input. Weights stay in the file until they are needed.
+    pub fn open(path: impl AsRef<Path>) -> Result<Module, Error> {
+        let path = path.as_ref();
+        Module::read(Source::open(path).map_err(|error| Error::in_file(path, error))?)
+    }
+
+    pub fn parse(text: &str) -> Result<Module, Error> {
+        Module::read(Source::new("<text>", text))
+    }
+
+    fn read(source: Source) -> Result<Module, Error> {
+        let source = Arc::new(source);
+        let ir = with_deep_stack(|| parse(&source, tilery_dialects::registry(), &ParseOptions::default()));
+        Ok(Module { ir: ir.map_err(|error| Error::at(&source, &error))?, source })
+    }
+
+    /// Compiles one function, with every access checked.
+    ///
+    /// Checks cannot make it safe to free memory by hand or to let a stack buffer outlive its function, so a
+    /// module with ops that could is refused; see [`Module::compile_trusted`].
+    pub fn compile(self, options: &Options) -> Result<Function, Error> {
+        let manual: [&OpDef; 5] =
+            [&memref::Dealloc, &memref::Realloc, &memref::Alloca, &bufferization::Dealloc, &bufferization::ToTensor];
+        let found = with_deep_stack(|| {
+            self.ir.descendants(self.ir.root()).into_iter().find(|&op| manual.contains(&self.ir.def(op)))
+        });
+        if let Some(op) = found.filter(|_| options.backend != Backend::Interp) {
+            return Err(Error::at(
+                &self.source,
+                &self.ir.error(op, "manages memory by hand, which needs `compile_trusted`"),
+            ));
+        }
+        // SAFETY: the checks are on, and all memory is managed by the compiler.
+        unsafe { self.compile_trusted(options, true) }
+    }
+
+    /// Compiles one function of any module.
+    ///
+    /// # Safety
+    ///
+    /// No call of the function may use a buffer after its lifetime. Unless `is_checked`, no call may access
+    /// anything out of bounds or have dynamic shapes that disagree either.
+    pub unsafe fn compile_trusted(self, options: &Options, is_checked: bool) -> Result<Function, Error> {
+        let Module { mut ir, source } = self;
+        let located = |error: Diagnostic| Error::at(&source, &error);
+        let entry = find_entry(&ir, options.entry.as_deref()).map_err(located)?;
+        let (name, loc) = (entry.name(&ir).to_owned(), ir.loc(entry));
+        let (inputs, results) = (entry.inputs(&ir), entry.result_types(&ir));
+        let code = if options.backend == Backend::Interp {
+            with_deep_stack(|| crate::pipeline::follow_schedule(&mut ir)).map_err(located)?;
+            Code::Interpreted(Box::new(ir))
+        } else {
+            let (target, machine) = options.target()?;
+            Code::Native(Box::new(Native::compile(ir, entry, &target, machine, is_checked).map_err(located)?))
+        };
+        Ok(Function { name, loc, inputs, results, code, source })
+    }
+}
+
+fn find_entry(ir: &Ir, name: Option<&str>) -> Result<Func, Diagnostic> {
+    let defined: Vec<Func> =
+        ir.ops(ir.top()).filter_map(|op| ir.get::<Func>(op)).filter(|func| func.entry(ir).is_some()).collect();
+    let public: Vec<Func> = defined.iter().copied().filter(|&func| ir.is_public(func)).collect();
+    let wanted = name.map_or("main", |name| name.trim_start_matches('@'));
+    let only = if let (None, &[only]) = (name, &public[..]) { Some(only) } else { None };
+    let entry = defined.iter().copied().find(|func| func.name(ir) == wanted).or(only).ok_or_else(|| {
+        let nearest = suggest(wanted, defined.iter().map(|func| func.name(ir)));
+        let advice =
+            if name.is_none() && nearest.is_empty() && !defined.is_empty() { "; name the entry to run" } else { "" };
+        Diagnostic::new(ir.loc(ir.root()), format!("there is no function @{wanted}{nearest}{advice}"))
+    })?;
+    let can_pass = |ty: &&tilery_ir::Type| {
+        let is_array = (ty.is_tensor() || ty.strided().is_some()) && ty.is_ranked();
+        (is_array || !ty.is_shaped())
+            && ty.element().complex_part().unwrap_or(ty.element()).bits().is_some_and(|bits| bits <= 64)
+    };
+    match entry.inputs(ir).iter().chain(entry.result_types(ir)).find(|ty| !can_pass(ty)) {
+        Some(ty) => Err(ir.error(entry, format!("cannot be the entry, as a {ty} cannot be passed from outside"))),
+        None => Ok(entry),
+    }
+}

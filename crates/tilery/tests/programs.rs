@@ -1,0 +1,78 @@
+//! Runs each program under `tests/programs` on the interpreter and on every back end.
+//!
+//! A program is a `@main` that prints. Its `// OUT:` lines are what it must print, and an `// ERROR:` line,
+//! on the line before the op at fault, is part of the error that it must end with.
+
+use std::path::{Path, PathBuf};
+
+use libtest_mimic::{Arguments, Failed, Trial};
+use tilery::{Backend, Module, Options};
+
+fn main() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/programs");
+    let mut ways = Options { threads: 3, miniature: 256, ..Options::default() }.for_each_back_end();
+    ways.push(("interp", Options { backend: Backend::Interp, ..Options::default() }));
+    let mut trials = Vec::new();
+    for path in programs(&root) {
+        for (way, options) in ways.clone() {
+            let (name, path) = (format!("{} on {way}", path.strip_prefix(&root).unwrap().display()), path.clone());
+            trials.push(Trial::test(name, move || check(&path, &options)));
+        }
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+}
+
+fn programs(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<PathBuf> = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    paths.into_iter().flat_map(|path| if path.is_dir() { programs(&path) } else { vec![path] }).collect()
+}
+
+fn check(path: &Path, options: &Options) -> Result<(), Failed> {
+    let text = std::fs::read_to_string(path)?;
+    let marked = |mark| {
+        text.lines().enumerate().filter_map(move |(number, line)| Some((number + 2, line.split_once(mark)?.1.trim())))
+    };
+    let mut printed = Vec::new();
+    // SAFETY: the programs are the project's own, and use no buffer after its lifetime.
+    let function = unsafe { Module::open(path)?.compile_trusted(options, true) }?;
+    match (function.call_printing_to(&[], &mut printed), marked("// ERROR:").next()) {
+        (Ok(_), None) => {}
+        (Ok(_), Some((_, wanted))) => return Err(format!("ran to its end, without the error '{wanted}'").into()),
+        (Err(error), Some((line, wanted))) => {
+            let first = error.to_string().lines().next().unwrap_or("").to_owned();
+            if !first.contains(&format!(".mlir:{line}:")) || !first.contains(wanted) {
+                return Err(format!("expected '{wanted}' on line {line}, but got\n{error}").into());
+            }
+        }
+        (Err(error), None) => return Err(error.into()),
+    }
+    let printed = String::from_utf8(printed)?;
+    let (found, wanted): (Vec<&str>, Vec<&str>) =
+        (printed.lines().collect(), marked("// OUT:").map(|line| line.1).collect());
+    if wanted.is_empty() && marked("// ERROR:").next().is_none() {
+        return Err("the program expects nothing".into());
+    }
+    match (0..found.len().max(wanted.len()))
+        .find(|&line| !found.get(line).zip(wanted.get(line)).is_some_and(|(a, b)| agree(a, b)))
+    {
+        Some(line) => {
+            Err(format!("line {} is {:?}, but should be {:?}", line + 1, found.get(line), wanted.get(line)).into())
+        }
+        None => Ok(()),
+    }
+}
+
+/// Integers must be equal. A float may differ in its last printed digit, as vector math functions round
+/// differently from exact ones, and a NaN may have either sign.
+fn agree(found: &str, wanted: &str) -> bool {
+    let words = |line: &str| {
+        line.replace(',', " , ").replace("-nan", "nan").split_whitespace().map(String::from).collect::<Vec<_>>()
+    };
+    let close = |(a, b): (&String, &String)| match (a.parse::<f64>(), b.parse::<f64>()) {
+        (Ok(x), Ok(y)) if a != b && (a.contains('.') || b.contains('.')) => (x - y).abs() <= 1.1e-5 * y.abs(),
+        _ => a == b || (b.starts_with("0x") && a.starts_with("0x")),
+    };
+    let (found, wanted) = (words(found), words(wanted));
+    found.len() == wanted.len() && found.iter().zip(&wanted).all(close)
+}
