@@ -5,23 +5,9 @@ use tilery_ir::{Diagnostic, Ir, Op};
 
 use super::{BoundaryLayout, BufferizeOptions};
 use crate::canonicalize::canonicalize;
+use crate::pass::pass;
 use crate::scalar::cse;
 use crate::{Options, Pass, PassOption};
-
-/// A pass that cannot fail and has no options.
-macro_rules! simple {
-    ($name:literal, $function:ident, $about:literal) => {
-        Pass {
-            name: $name,
-            about: $about,
-            options: &[],
-            run: |ir, root, _| {
-                super::$function(ir, root);
-                Ok(())
-            },
-        }
-    };
-}
 
 pub(crate) static PASSES: &[Pass] = &[
     Pass {
@@ -42,7 +28,11 @@ pub(crate) static PASSES: &[Pass] = &[
         options: &[DYNAMIC_OWNERSHIP],
         run: run_deallocate,
     },
-    simple!("bufferization-lower-deallocations", lower_deallocations, "Turn bufferization.dealloc into memref.dealloc"),
+    pass!(
+        "bufferization-lower-deallocations",
+        "Turn bufferization.dealloc into memref.dealloc",
+        super::lower_deallocations
+    ),
     Pass {
         name: "convert-bufferization-to-memref",
         about: "Turn bufferization.clone and bufferization.dealloc into memref ops",
@@ -61,10 +51,14 @@ pub(crate) static PASSES: &[Pass] = &[
             Ok(())
         },
     },
-    simple!("eliminate-empty-tensors", eliminate_empty_tensors, "Compute into the slice that a result is inserted at"),
-    simple!("buffer-hoisting", hoist_from_branches, "Move allocations out of branches"),
-    simple!("buffer-loop-hoisting", hoist_from_loops, "Move allocations out of sequential loops"),
-    simple!("fold-memref-alias-ops", fold_alias_ops, "Access the source of a subview or a reshape directly"),
+    pass!(
+        "eliminate-empty-tensors",
+        "Compute into the slice that a result is inserted at",
+        super::eliminate_empty_tensors
+    ),
+    pass!("buffer-hoisting", "Move allocations out of branches", super::hoist_from_branches),
+    pass!("buffer-loop-hoisting", "Move allocations out of sequential loops", super::hoist_from_loops),
+    pass!("fold-memref-alias-ops", "Access the source of a subview or a reshape directly", super::fold_alias_ops),
     Pass {
         name: "promote-buffers-to-stack",
         about: "Turn small allocations that stay in their block into memref.alloca",
@@ -79,32 +73,26 @@ pub(crate) static PASSES: &[Pass] = &[
             Ok(())
         },
     },
-    simple!("empty-tensor-to-alloc-tensor", empty_to_alloc_tensor, "Turn tensor.empty into bufferization.alloc_tensor"),
-    simple!(
+    pass!(
+        "empty-tensor-to-alloc-tensor",
+        "Turn tensor.empty into bufferization.alloc_tensor",
+        super::empty_to_alloc_tensor
+    ),
+    pass!(
         "expand-strided-metadata",
-        expand_strided_metadata,
-        "Spell views out as a buffer, an offset, sizes and strides"
+        "Spell views out as a buffer, an offset, sizes and strides",
+        super::expand_strided_metadata
     ),
-    simple!(
+    pass!(
         "zero-visible-empty-tensors",
-        zero_visible_empty_tensors,
-        "Fill each tensor.empty whose elements may be seen"
+        "Fill each tensor.empty whose elements may be seen",
+        super::zero_visible_empty_tensors
     ),
-    simple!("check-tensor-shapes", check_tensor_shapes, "Assert that the dynamic sizes of tensors agree"),
-    simple!("insert-checks", insert_checks, "Assert that accesses are in bounds and divisors are not zero"),
-    simple!("plan-memory", plan_memory, "Pack the temporaries of each function into one allocation"),
-    Pass {
-        name: "lower-memref-ops",
-        about: "Replace the memref ops that stand for several simpler ones",
-        options: &[],
-        run: |ir, root, _| super::lower_memref_ops(ir, root),
-    },
-    Pass {
-        name: "flatten-buffers",
-        about: "Leave only memrefs of rank 1 that hold scalars and have the identity layout",
-        options: &[],
-        run: |ir, root, _| super::flatten(ir, root),
-    },
+    pass!("check-tensor-shapes", "Assert that the dynamic sizes of tensors agree", super::check_tensor_shapes),
+    pass!("insert-checks", "Assert that accesses are in bounds and divisors are not zero", super::insert_checks),
+    pass!("plan-memory", "Pack the temporaries of each function into one allocation", super::plan_memory),
+    pass!("lower-memref-ops", "Replace the memref ops that stand for several simpler ones", super::lower_memref_ops, ?),
+    pass!("flatten-buffers", "Leave only memrefs of rank 1 that hold scalars and have the identity layout", super::flatten, ?),
 ];
 
 const DYNAMIC_OWNERSHIP: PassOption =

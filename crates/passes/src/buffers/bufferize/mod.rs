@@ -14,7 +14,7 @@ mod ops;
 mod places;
 
 use rustc_hash::FxHashMap;
-use tilery_dialects::{bufferization, func, memref, shaped, tensor};
+use tilery_dialects::{bufferization, func, linalg, memref, shaped, tensor};
 use tilery_ir::{
     Attr, Builder, Diagnostic, IndexExpr, Ir, Layout, Op, Position, Strided, Symbols, Traits, Type, TypeKind, Value,
 };
@@ -83,6 +83,13 @@ impl BufferizeOptions {
 pub fn bufferize(ir: &mut Ir, root: Op, options: &BufferizeOptions) -> Result<(), Diagnostic> {
     if options.dialects.is_empty() && ir.def(root).has(Traits::SYMBOL_TABLE) {
         crate::scalar::lower_ml_globals(ir, root)?;
+    }
+    for op in ir.descendants(root).into_iter().filter(|_| !options.allow_unknown_ops && options.dialects.is_empty()) {
+        if [&linalg::Pack, &linalg::UnPack, &tensor::Gather, &tensor::Scatter].contains(&ir.def(op))
+            && ir.type_of(ir.operands(op)[0]).is_tensor()
+        {
+            crate::structured::decompose_op(ir, op)?;
+        }
     }
     if options.whole_program {
         super::deallocate::mark_manual(ir, root);
