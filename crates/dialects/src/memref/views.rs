@@ -262,7 +262,11 @@ pub fn transposed_type(from: Type, order: &[usize]) -> Option<Type> {
 
 /// The scalar that `element` is made of, and the shape in which it holds them. A complex number holds two.
 pub fn scalars_of(element: Type) -> (Type, &'static [i64]) {
-    element.complex_part().map_or((element.element(), element.shape()), |part| (part, &[2]))
+    match element.complex_part() {
+        Some(part) => (part, &[2]),
+        None if element.is_vector() => (element.element(), element.shape()),
+        None => (element, &[]),
+    }
 }
 
 /// The type of the `rt.scalars` view of a ranked memref.

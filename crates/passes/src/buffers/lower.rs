@@ -9,7 +9,7 @@ use tilery_dialects::{bufferization, complex, indices, memref, rt, scf, vector};
 use tilery_ir::{Builder, DYNAMIC, Diagnostic, IndexExpr, Ir, Mapping, Op, OpState, Position, Type, Value, ensure};
 
 use super::deallocate::{Returns, free_in_function};
-use super::loops::for_each_index;
+use super::loops::{alloc_like_unranked, for_each_index};
 use super::strided::StridedView;
 
 /// A larger `memref.alloca` goes to the heap, as threads have small stacks.
@@ -29,7 +29,8 @@ pub fn lower_memref_ops(ir: &mut Ir, root: Op) -> Result<(), Diagnostic> {
                 b.replace(op, &[buffer]);
                 moved.insert(buffer);
             } else if !ir.is_erased(op) {
-                lower(&mut Builder::before(ir, op), op)?;
+                ensure!(ir, op, ir.def(op).dialect() != "tensor", "must be bufferized first");
+                lower(&mut Builder::before(ir, op), op);
             }
         }
         if !moved.is_empty() {
@@ -48,10 +49,10 @@ fn fits_stack(ir: &Ir, alloca: memref::Alloca) -> bool {
         && !super::is_passed_on(ir, alloca.result(ir))
 }
 
-fn lower(b: &mut Builder<'_>, op: Op) -> Result<(), Diagnostic> {
+fn lower(b: &mut Builder<'_>, op: Op) {
     let results = match b.name(op) {
         "memref.realloc" => vec![reallocate(b, memref::Realloc { op }, true)],
-        "bufferization.clone" => vec![clone(b, bufferization::Clone { op })?],
+        "bufferization.clone" => vec![clone(b, bufferization::Clone { op })],
         "bufferization.dealloc" => free_unless_retained(b, bufferization::Dealloc { op }),
         "memref.atomic_rmw" | "memref.generic_atomic_rmw" => vec![update(b, op)],
         "memref.dma_start" => transfer(b, memref::DmaStart { op }),
@@ -65,12 +66,11 @@ fn lower(b: &mut Builder<'_>, op: Op) -> Result<(), Diagnostic> {
         }
         "memref.load" | "memref.store" | "vector.load" | "vector.store" => match access_by_scalars(b, op) {
             Some(results) => results,
-            None => return Ok(()),
+            None => return,
         },
-        _ => return Ok(()),
+        _ => return,
     };
     b.replace(op, &results);
-    Ok(())
 }
 
 /// Replaces each `bufferization.dealloc` inside `root` by comparisons of addresses and `memref.dealloc`s.
@@ -83,8 +83,8 @@ pub fn lower_deallocations(ir: &mut Ir, root: Op) {
 }
 
 /// Replaces each `bufferization.clone` inside `root` by an allocation and a copy.
-pub fn lower_clones(ir: &mut Ir, root: Op) -> Result<(), Diagnostic> {
-    ir.find_all::<bufferization::Clone>(root).into_iter().try_for_each(|op| lower(&mut Builder::before(ir, op), op.op))
+pub fn lower_clones(ir: &mut Ir, root: Op) {
+    ir.find_all::<bufferization::Clone>(root).into_iter().for_each(|op| lower(&mut Builder::before(ir, op), op.op));
 }
 
 /// Replaces each `memref.realloc` inside `root` by an allocation and a copy.
@@ -109,11 +109,14 @@ fn reallocate(b: &mut Builder<'_>, op: memref::Realloc, frees_old: bool) -> Valu
     new
 }
 
-fn clone(b: &mut Builder<'_>, op: bufferization::Clone) -> Result<Value, Diagnostic> {
-    let (mut source, ty) = (op.input(b), b.type_of(op.result(b)));
-    source = shaped::before_relaxing_cast(b, source).filter(|_| !b.type_of(source).is_ranked()).unwrap_or(source);
+fn clone(b: &mut Builder<'_>, op: bufferization::Clone) -> Value {
+    let (source, ty) = (op.input(b), b.type_of(op.result(b)));
+    if !b.type_of(source).is_ranked() {
+        let copy = alloc_like_unranked(b, source);
+        b.create(memref::Copy::on(source, copy));
+        return shaped::cast(b, copy, ty);
+    }
     let from = b.type_of(source);
-    ensure!(b, op, from.is_ranked(), "cannot be compiled for a memref of unknown rank");
     let (sizes, plain) =
         (shaped::sizes(b, source), from.with_shape(if ty.is_ranked() { ty.shape() } else { from.shape() }));
     let copy = match ty.strided().filter(|_| !shaped::is_relaxation(plain, ty)) {
@@ -139,7 +142,7 @@ fn clone(b: &mut Builder<'_>, op: bufferization::Clone) -> Result<Value, Diagnos
         }
     };
     b.create(memref::Copy::on(source, copy));
-    Ok(shaped::cast(b, copy, ty))
+    shaped::cast(b, copy, ty)
 }
 
 fn free_unless_retained(b: &mut Builder<'_>, op: bufferization::Dealloc) -> Vec<Value> {
@@ -212,7 +215,7 @@ fn access_by_scalars(b: &mut Builder<'_>, op: Op) -> Option<Vec<Value>> {
         b.operands(op)[usize::from(!is_load)..].split_first().map(|(&memref, index)| (memref, index.to_vec()))?;
     let element = b.type_of(memref).element();
     let inner = memref::scalars_of(element).1;
-    if !element.is_vector() && inner.is_empty() {
+    if !element.is_vector() && !element.complex_part().is_some_and(Type::is_float) {
         return None;
     }
     let (scalars, stored) = (b.value(rt::Scalars::on(memref)), b.operands(op)[0]);

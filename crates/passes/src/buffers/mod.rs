@@ -19,7 +19,7 @@ pub use bufferize::{AllocationOptions, BoundaryLayout, BufferizeOptions, CopyOp,
 pub use checks::{check_tensor_shapes, insert_checks};
 pub use deallocate::deallocate;
 pub use empty::{eliminate_empty_tensors, empty_to_alloc_tensor, zero_visible_empty_tensors};
-pub use flatten::flatten;
+pub use flatten::{flatten, flatten_with_lanes};
 pub use hoist::{hoist_from_branches, hoist_from_loops, promote_to_stack};
 pub use lower::{expand_reallocs, lower_clones, lower_deallocations, lower_memref_ops};
 pub(crate) use passes::PASSES;

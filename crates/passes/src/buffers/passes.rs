@@ -6,7 +6,7 @@ use tilery_ir::{Diagnostic, Ir, Op};
 use super::{BoundaryLayout, BufferizeOptions};
 use crate::canonicalize::canonicalize;
 use crate::pass::pass;
-use crate::scalar::cse;
+use crate::scalar::{cse, merge_identical_blocks};
 use crate::{Options, Pass, PassOption};
 
 pub(crate) static PASSES: &[Pass] = &[
@@ -39,7 +39,8 @@ pub(crate) static PASSES: &[Pass] = &[
         options: &[],
         run: |ir, root, _| {
             super::lower_deallocations(ir, root);
-            super::lower_clones(ir, root)
+            super::lower_clones(ir, root);
+            Ok(())
         },
     },
     Pass {
@@ -81,7 +82,7 @@ pub(crate) static PASSES: &[Pass] = &[
     pass!(
         "expand-strided-metadata",
         "Spell views out as a buffer, an offset, sizes and strides",
-        super::expand_strided_metadata
+        run_expand_strided_metadata
     ),
     pass!(
         "zero-visible-empty-tensors",
@@ -180,4 +181,10 @@ fn run_deallocate(ir: &mut Ir, root: Op, _: &Options) -> Result<(), Diagnostic> 
     super::lower_deallocations(ir, root);
     super::deallocate(ir, root);
     Ok(())
+}
+
+/// As in MLIR, whose pattern driver also shares the blocks that have come out alike.
+fn run_expand_strided_metadata(ir: &mut Ir, root: Op) {
+    super::expand_strided_metadata(ir, root);
+    merge_identical_blocks(ir, root);
 }

@@ -23,3 +23,18 @@ func.func @an_allocation_knows_its_strides(%n: index) -> index {
   %base, %offset, %sizes:2, %strides:2 = memref.extract_strided_metadata %m : memref<3x?xf32> -> memref<f32>, index, index, index, index, index
   return %strides#0 : index
 }
+
+// CHECK-LABEL: func @blocks_that_come_out_alike_are_shared
+// CHECK: cf.br ^[[SHARED:.*]](%arg2 : f32)
+// CHECK: cf.br ^[[SHARED]](%arg3 : f32)
+// CHECK: memref.store
+// CHECK-NOT: memref.store
+func.func @blocks_that_come_out_alike_are_shared(%c: i1, %m: memref<f32>, %a: f32, %b: f32) {
+  cf.cond_br %c, ^left, ^right
+^left:
+  memref.store %a, %m[] : memref<f32>
+  return
+^right:
+  memref.store %b, %m[] : memref<f32>
+  return
+}

@@ -1,7 +1,7 @@
 //! Whether an op may write a tensor's buffer in place.
 
 use tilery_dialects::tensor;
-use tilery_ir::{Diagnostic, Ir, Op};
+use tilery_ir::{Ir, Op};
 
 use super::liveness::Read;
 use super::places::{Access, Holder, Place, View};
@@ -38,11 +38,11 @@ const MOST_READS: usize = 256;
 impl Body<'_, '_> {
     /// The place that an op writes its result to: that of the operand, or else a new one, with the operand's
     /// elements if they matter.
-    pub(super) fn destination(&mut self, ir: &mut Ir, write: &Write<'_>) -> Result<Place, Diagnostic> {
+    pub(super) fn destination(&mut self, ir: &mut Ir, write: &Write<'_>) -> Place {
         let place = self.place(ir, ir.operands(write.op)[write.operand]);
         if !self.is_better_left(ir, write) && self.may_write(ir, place, write) {
             self.places.note_write(place);
-            return Ok(place);
+            return place;
         }
         let is_copy = self.liveness.needs(ir, write.op, write.operand);
         self.duplicate(&mut builder_for(ir, write.op), write.op, place.buffer, is_copy)
@@ -55,14 +55,14 @@ impl Body<'_, '_> {
         op: Op,
         operands: &[usize],
         shares: &dyn Fn(&Ir, usize, usize) -> bool,
-    ) -> Result<Vec<Place>, Diagnostic> {
+    ) -> Vec<Place> {
         let claim = |&operand: &usize| {
             // Another of these operands in the same memory finds it pinned, and is copied before the op runs.
             let tolerates =
                 |ir: &Ir, other, is_same| operands.contains(&other) || (is_same && shares(ir, other, operand));
-            let place = self.destination(ir, &Write { op, operand, part: None, tolerates: &tolerates })?;
+            let place = self.destination(ir, &Write { op, operand, part: None, tolerates: &tolerates });
             self.places.pin(place);
-            Ok(place)
+            place
         };
         operands.iter().map(claim).collect()
     }

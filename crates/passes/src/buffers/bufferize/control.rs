@@ -115,7 +115,7 @@ impl Body<'_, '_> {
 
     fn structured_loop(&mut self, ir: &mut Ir, op: Op, head: &Join, exit: Option<&Join>) -> Result<(), Diagnostic> {
         let (position, slots) = (self.liveness.position(op), head.slots(ir, Type::is_tensor));
-        let inits = self.claim_edge(ir, head.edges[0], &slots)?;
+        let inits = self.claim_edge(ir, head.edges[0], &slots);
         let start = self.enter_loop(op, false);
         let carried = self.open_head(ir, head, &slots, &inits, start);
         self.pass(ir, head.edges[0], &carried, &inits)?;
@@ -185,7 +185,7 @@ impl Body<'_, '_> {
     }
 
     /// Gives the tensors that enter a loop buffers that it may write. They stay pinned.
-    fn claim_edge(&mut self, ir: &mut Ir, edge: Edge, slots: &[usize]) -> Result<Vec<Place>, Diagnostic> {
+    fn claim_edge(&mut self, ir: &mut Ir, edge: Edge, slots: &[usize]) -> Vec<Place> {
         let operands: Vec<usize> = slots.iter().map(|slot| edge.range(ir).start + slot).collect();
         self.destinations(ir, edge.op(), &operands, &|_, _, _| false)
     }
@@ -241,7 +241,7 @@ impl Body<'_, '_> {
             let is_local = storage.born >= start && storage.access == Access::Owned;
             if !(is_local && taken.insert(self.places.class(place.storage))) {
                 let is_copy = self.liveness.needs(ir, edge.op(), edge.range(ir).start + carried.slot);
-                *place = self.duplicate(&mut Builder::before(ir, edge.op()), edge.op(), place.buffer, is_copy)?;
+                *place = self.duplicate(&mut Builder::before(ir, edge.op()), edge.op(), place.buffer, is_copy);
             }
         }
         self.pass(ir, edge, carried, &places)
@@ -285,7 +285,7 @@ impl Body<'_, '_> {
                         Some(carried) => carried.iter().map(|carried| carried.slot).collect(),
                         None => joins[&target].slots(ir, Type::is_tensor),
                     };
-                    let inits = self.claim_edge(ir, edge, &slots)?;
+                    let inits = self.claim_edge(ir, edge, &slots);
                     pinned.extend(&inits);
                     let carried =
                         carried.get_or_insert_with(|| self.open_head(ir, &joins[&target], &slots, &inits, head_start));
@@ -306,7 +306,7 @@ impl Body<'_, '_> {
     pub(super) fn forall(&mut self, ir: &mut Ir, forall: scf::Forall) -> Result<(), Diagnostic> {
         let (op, shared) = (forall.op, forall.shared_outs(ir).to_vec());
         let operands: Vec<usize> = (ir.operands(op).len() - shared.len()..ir.operands(op).len()).collect();
-        let outputs = self.destinations(ir, op, &operands, &|_, _, _| false)?;
+        let outputs = self.destinations(ir, op, &operands, &|_, _, _| false);
         let start = self.enter_loop(op, true);
         let writes: Vec<Op> = ir.ops(forall.writes_block(ir)).collect();
         for (&argument, output) in zip(&shared, &outputs) {

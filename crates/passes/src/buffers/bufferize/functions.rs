@@ -93,9 +93,10 @@ impl Module<'_> {
     /// What can be said of a function without looking at its body.
     fn contract(&self, ir: &Ir, function: func::Func) -> Summary {
         let is_external = function.entry(ir).is_none();
+        let default_access = if self.options.whole_program { "read" } else { "read-write" };
         let argument = |(index, &ty): (usize, &Type)| {
             let attr = |name| function.argument_attr(ir, index, name);
-            let access = attr("bufferization.access").and_then(Attr::as_str).unwrap_or("read-write");
+            let access = attr("bufferization.access").and_then(Attr::as_str).unwrap_or(default_access);
             let is_written = is_external && ty.is_tensor() && access.ends_with("write");
             Argument {
                 ty: self.boundary_type(ty, attr("bufferization.buffer_layout")),
@@ -197,7 +198,7 @@ impl Body<'_, '_> {
                 let is_own = self.places.storage(place.storage).access == Access::Owned;
                 if !(is_own && given.insert((end, self.places.class(place.storage)))) {
                     let is_copy = self.liveness.needs(ir, end, index);
-                    *place = self.duplicate(&mut Builder::before(ir, end), end, place.buffer, is_copy)?;
+                    *place = self.duplicate(&mut Builder::before(ir, end), end, place.buffer, is_copy);
                 }
             }
             if self.options.boundary_layout == BoundaryLayout::Inferred && !has_fixed_types {
@@ -245,7 +246,7 @@ impl Body<'_, '_> {
         let written: Vec<usize> =
             (0..summary.arguments.len()).filter(|&index| summary.arguments[index].is_written).collect();
         let mut places: Vec<Option<Place>> = vec![None; summary.arguments.len()];
-        for (&index, place) in zip(&written, self.destinations(ir, call, &written, &|_, _, _| false)?) {
+        for (&index, place) in zip(&written, self.destinations(ir, call, &written, &|_, _, _| false)) {
             self.places.unpin(place);
             places[index] = Some(place);
         }

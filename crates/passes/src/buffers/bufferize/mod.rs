@@ -199,28 +199,30 @@ impl<'m, 'a> Body<'m, 'a> {
     }
 
     /// A new row-major buffer with the sizes of `model`, and its elements too if `is_copy`.
-    fn duplicate(&mut self, b: &mut Builder<'_>, op: Op, model: Value, is_copy: bool) -> Result<Place, Diagnostic> {
+    fn duplicate(&mut self, b: &mut Builder<'_>, op: Op, model: Value, is_copy: bool) -> Place {
         let ty = b.type_of(model);
-        if !ty.is_ranked() {
-            let Some(ranked) = shaped::before_relaxing_cast(b, model) else {
-                return Err(b.error(op, format!("needs a copy of a {ty}, whose rank is unknown")));
-            };
-            let copy = self.duplicate(b, op, ranked, is_copy)?;
-            return Ok(Place { buffer: shaped::cast(b, copy.buffer, ty), ..copy });
+        if let Some(ranked) = shaped::before_relaxing_cast(b, model).filter(|_| !ty.is_ranked()) {
+            let copy = self.duplicate(b, op, ranked, is_copy);
+            return Place { buffer: shaped::cast(b, copy.buffer, ty), ..copy };
         }
-        let sizes = shaped::sizes(b, model);
-        let place = self.allocate(b, op, ty, &sizes, ty.memory_space());
+        let place = if ty.is_ranked() {
+            let sizes = shaped::sizes(b, model);
+            self.allocate(b, op, ty, &sizes, ty.memory_space())
+        } else {
+            let buffer = super::loops::alloc_like_unranked(b, model);
+            self.places.new_storage(buffer, Access::Owned, self.liveness.position(op))
+        };
         if is_copy {
             b.create(memref::Copy::on(model, place.buffer));
         }
-        Ok(place)
+        place
     }
 
     /// `place` with a buffer of type `ty`: by a cast where that is sure to succeed, and else by a copy.
     fn convert(&mut self, b: &mut Builder<'_>, op: Op, place: Place, ty: Type) -> Result<Place, Diagnostic> {
         let place = match fits_layout(b.type_of(place.buffer), ty) {
             true => place,
-            false => self.duplicate(b, op, place.buffer, true)?,
+            false => self.duplicate(b, op, place.buffer, true),
         };
         let mut buffer = place.buffer;
         if b.type_of(buffer).memory_space() != ty.memory_space() {

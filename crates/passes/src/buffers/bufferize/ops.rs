@@ -5,7 +5,7 @@ use std::iter::zip;
 use rustc_hash::FxHashMap;
 use tilery_dialects::interfaces::DestinationStyle;
 use tilery_dialects::shaped;
-use tilery_dialects::{arith, bufferization, func, memref, scf, tensor};
+use tilery_dialects::{arith, bufferization, builtin, func, memref, scf, tensor};
 use tilery_ir::{Attr, Block, Builder, Diagnostic, Effect, Ir, Op, OpState, Position, Traits, Type, Value};
 
 use super::conflicts::Write;
@@ -177,7 +177,7 @@ impl Body<'_, '_> {
 
     /// Replaces an op that gives one operand back with some elements changed.
     fn writer(&mut self, ir: &mut Ir, op: Op, operand: usize, mut state: OpState) -> Done {
-        let place = self.destination(ir, &Write::whole(op, operand))?;
+        let place = self.destination(ir, &Write::whole(op, operand));
         state.operands[operand] = place.buffer;
         state.results.clear();
         insert_without_results(ir, state, op);
@@ -190,7 +190,7 @@ impl Body<'_, '_> {
         let shares = |ir: &Ir, input: usize, output: usize| {
             inputs.contains(&input) && (style.may_share)(ir, op, input - inputs.start, output - outputs.start)
         };
-        let places = self.destinations(ir, op, &written, &shares)?;
+        let places = self.destinations(ir, op, &written, &shares);
         self.parallel_regions(ir, op)?;
         let mut state = OpState::like(ir, op).results(&[]);
         self.use_buffers(ir, op, &mut state);
@@ -221,7 +221,7 @@ impl Body<'_, '_> {
         };
         if needs_copy {
             let is_copy = self.liveness.needs(b, op, 0);
-            source = self.duplicate(b, op, source.buffer, is_copy)?;
+            source = self.duplicate(b, op, source.buffer, is_copy);
         }
         if def == &tensor::ExtractSlice {
             let buffer = shaped::slice_with_shape(b, source.buffer, &shaped::literal_slices(b, op), ty.shape());
@@ -246,7 +246,7 @@ impl Body<'_, '_> {
         if part == source.view {
             return self.finish_op(ir, op, dest);
         }
-        let place = self.destination(ir, &Write { part: Some(part), ..Write::whole(op, 1) })?;
+        let place = self.destination(ir, &Write { part: Some(part), ..Write::whole(op, 1) });
         if self.liveness.needs(ir, op, 0) {
             let slices = shaped::shallow_slices(ir, op);
             copy_into_slice(&mut Builder::before(ir, op), source.buffer, place.buffer, &slices);
@@ -277,9 +277,6 @@ impl Body<'_, '_> {
 
     fn elementwise(&mut self, ir: &mut Ir, op: Op) -> Done {
         let mut scalar = OpState::like(ir, op);
-        if scalar.def == &tensor::Bitcast {
-            scalar.def = &arith::Bitcast;
-        }
         scalar.results.iter_mut().for_each(|ty| *ty = ty.element());
         self.use_buffers(ir, op, &mut scalar);
         let b = &mut Builder::before(ir, op);
@@ -295,9 +292,13 @@ impl Body<'_, '_> {
                     *operand = b.value(memref::Load::on(*operand, index));
                 }
             }
-            let new = b.create(state);
-            zip(b.results(new).to_vec(), &places)
-                .for_each(|(value, place)| _ = b.create(memref::Store::on(value, place.buffer, index)));
+            let values = if state.def == &tensor::Bitcast {
+                vec![reinterpret_bits(b, state.operands[0], state.results[0])]
+            } else {
+                let new = b.create(state);
+                b.results(new).to_vec()
+            };
+            zip(values, &places).for_each(|(value, place)| _ = b.create(memref::Store::on(value, place.buffer, index)));
         });
         zip(ir.results(op), places)
             .for_each(|(&result, place)| self.places.assign(result, place, self.liveness.position(op)));
@@ -331,7 +332,7 @@ impl Body<'_, '_> {
             ir.producer::<memref::Alloc>(buffer).is_some() && ir.defining_block(buffer) == ir.parent_block(op);
         let place = match is_trusted || !ir.type_of(buffer).is_ranked() {
             true => self.places.new_storage(buffer, access, if is_local { self.liveness.position(op) } else { 0 }),
-            false => self.duplicate(&mut Builder::before(ir, op), op, buffer, true)?,
+            false => self.duplicate(&mut Builder::before(ir, op), op, buffer, true),
         };
         self.finish_op(ir, op, place)
     }
@@ -341,7 +342,7 @@ impl Body<'_, '_> {
         let (op, result) = (export.op, export.result(ir));
         let place = match export.read_only(ir) {
             Some(_) => self.place(ir, export.tensor(ir)),
-            None => self.destination(ir, &Write::whole(op, 0))?,
+            None => self.destination(ir, &Write::whole(op, 0)),
         };
         let ty = ir.type_of(result);
         let place = self.convert(&mut Builder::before(ir, op), op, place, ty)?;
@@ -360,7 +361,7 @@ impl Body<'_, '_> {
         }
         let mut place = self.place(ir, dest);
         if place.view != source.view {
-            place = self.destination(ir, &Write::whole(op, 1))?;
+            place = self.destination(ir, &Write::whole(op, 1));
             Builder::before(ir, op).create(memref::Copy::on(source.buffer, place.buffer));
         }
         self.finish_op(ir, op, place)
@@ -380,6 +381,22 @@ fn tensor_type(ty: Type) -> Type {
         true => Type::tensor(ty.shape(), ty.element()),
         false => Type::new(tilery_ir::TypeKind::UnrankedTensor { element: ty.element() }),
     }
+}
+
+/// `arith.bitcast`, for integers with a sign too.
+fn reinterpret_bits(b: &mut Builder<'_>, mut value: Value, to: Type) -> Value {
+    let signless = |ty: Type| ty.bits().filter(|_| ty.is_int()).map_or(ty, Type::int);
+    let steps = [
+        (&builtin::UnrealizedCast, signless(b.type_of(value))),
+        (&arith::Bitcast, signless(to)),
+        (&builtin::UnrealizedCast, to),
+    ];
+    for (def, ty) in steps {
+        if b.type_of(value) != ty {
+            value = b.value(OpState::new(def).group(&[value]).result(ty));
+        }
+    }
+    value
 }
 
 fn is_buffer_of(ir: &Ir, buffer: Value, tensor: Value) -> bool {

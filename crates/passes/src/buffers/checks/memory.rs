@@ -8,6 +8,7 @@ use tilery_dialects::{indices, memref, rt, scf, vector};
 use tilery_ir::{DYNAMIC, IndexExpr, Ir, Layout, Op, Strided, Type, Value};
 
 use super::{Checker, Loops, product, prover};
+use crate::buffers::flatten::MOST_DYNAMIC_RANK;
 use crate::buffers::strided::StridedView;
 
 /// Makes every access or view out of bounds, wrong cast, division by zero, impossible allocation and loop step that
@@ -209,7 +210,14 @@ impl Checker<'_, '_> {
     fn reshape(&mut self, source: Value) {
         let result = self.b.result(self.op);
         if !self.b.type_of(result).is_ranked() {
-            return;
+            let rank = self.size(self.b.operands(self.op)[1], 0);
+            let room = SizeExpr::from(MOST_DYNAMIC_RANK as i64) - &rank;
+            let is_idle = rank.as_constant().map(|_| 0.into());
+            return self.not_negative(
+                room,
+                is_idle.as_slice(),
+                &format!("cannot give a rank above {MOST_DYNAMIC_RANK}"),
+            );
         }
         self.b.position = tilery_ir::Position::after(&self.b, self.op);
         let sizes = self.sizes(result);

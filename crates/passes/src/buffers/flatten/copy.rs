@@ -1,13 +1,13 @@
 //! Copies between views of flat buffers.
 
-use tilery_dialects::{indices, memref};
+use tilery_dialects::{indices, memref, vector};
 use tilery_ir::{Builder, IndexExpr, Type};
 
 use crate::buffers::loops::for_each_index;
 use crate::buffers::strided::StridedView;
 
 /// Copies with as few loops as the strides allow, and with none from one whole static buffer to another.
-pub(super) fn copy(b: &mut Builder<'_>, element: Type, source: &StridedView, target: &StridedView) {
+pub(super) fn copy(b: &mut Builder<'_>, element: Type, source: &StridedView, target: &StridedView, lanes: i64) {
     let rank = source.sizes.len().min(target.sizes.len());
     let given = [source, target].map(|view| {
         let (sizes, strides) = (view.sizes[..rank].to_vec(), view.strides[..rank].to_vec());
@@ -39,10 +39,31 @@ pub(super) fn copy(b: &mut Builder<'_>, element: Type, source: &StridedView, tar
         b.create(memref::Copy::on(views[0].buffer, views[1].buffer));
         return;
     }
-    for_each_index(b, &sizes, &mut |b, index| {
-        let index = indices::of_all(b, index);
-        let [from, to] = views.each_ref().map(|view| indices::build(b, &view.position(&index)));
-        let value = b.value(memref::Load::on(views[0].buffer, &[from]));
-        b.create(memref::Store::on(value, views[1].buffer, &[to]));
+    let is_contiguous = lanes > 1 && views.iter().all(|view| view.strides.last().is_some_and(|stride| stride.is(1)));
+    let Some(row) = sizes.pop_if(|_| is_contiguous) else {
+        return for_each_index(b, &sizes, &mut |b, index| move_elements(b, &views, &indices::of_all(b, index), None));
+    };
+    let (pieces, vector) = (row.clone().floor_div(lanes), Type::vector(&[lanes], b.type_of(views[0].buffer).element()));
+    let parts =
+        [(pieces.clone(), IndexExpr::from(0), lanes, Some(vector)), (row.modulo(lanes), pieces * lanes, 1, None)];
+    for_each_index(b, &sizes, &mut |b, outer| {
+        for (count, start, step, vector) in parts.iter().filter(|part| !part.0.is(0)) {
+            for_each_index(b, std::slice::from_ref(count), &mut |b, inner| {
+                let index = [indices::of_all(b, outer), vec![indices::of(b, inner[0]) * *step + start]].concat();
+                move_elements(b, &views, &index, *vector);
+            });
+        }
     });
+}
+
+/// Copies one scalar, or one `vector` of them.
+fn move_elements(b: &mut Builder<'_>, [source, target]: &[StridedView; 2], index: &[IndexExpr], vector: Option<Type>) {
+    let [from, to] = [source, target].map(|view| [indices::build(b, &view.position(index))]);
+    if let Some(vector) = vector {
+        let value = b.value(vector::Load::on(source.buffer, &from).result(vector));
+        b.create(vector::Store::on(value, target.buffer, &to));
+    } else {
+        let value = b.value(memref::Load::on(source.buffer, &from));
+        b.create(memref::Store::on(value, target.buffer, &to));
+    }
 }

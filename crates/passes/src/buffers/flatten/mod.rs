@@ -24,19 +24,28 @@ use parts::{Flat, Splitter};
 /// A memref that crosses a function, a loop or a branch becomes its flat buffer, the buffer's length in elements, and
 /// then what its type leaves open: the offset, the sizes and the strides.
 pub fn flatten(ir: &mut Ir, root: Op) -> Result<(), Diagnostic> {
+    flatten_with_lanes(ir, root, 1)
+}
+
+/// Like [`flatten`], but copies contiguous elements as vectors of this many lanes.
+pub fn flatten_with_lanes(ir: &mut Ir, root: Op, lanes: usize) -> Result<(), Diagnostic> {
     let splitter = Splitter::for_module(ir, root);
     for global in ir.find_all::<memref::Global>(root) {
         flatten_global(ir, global)?;
     }
     for function in super::functions(ir, root) {
         let (views, joins, replaced) = Default::default();
-        Flattener { splitter, views, joins, replaced }.function(ir, function)?;
+        Flattener { splitter, lanes, views, joins, replaced }.function(ir, function)?;
     }
     Ok(())
 }
 
+/// For a `memref.reshape` whose rank is only known at run time.
+pub(super) const MOST_DYNAMIC_RANK: usize = 8;
+
 struct Flattener {
     splitter: Splitter,
+    lanes: usize,
     views: FxHashMap<Value, Flat>,
     /// The joins whose targets have been split, with their memref slots. Their edges follow at the end.
     joins: Vec<(Join, Vec<usize>)>,
@@ -229,7 +238,7 @@ impl Flattener {
         };
         match b.name(op) {
             "memref.dealloc" => _ = b.create(memref::Dealloc::on(view.buffer)),
-            "memref.copy" => copy::copy(b, from.element(), view, &self.views[&operands[1]].view),
+            "memref.copy" => copy::copy(b, from.element(), view, &self.views[&operands[1]].view, self.lanes as i64),
             "memref.rank" => answer(b, results[0], &source.rank),
             "rt.length" => answer(b, results[0], &source.length),
             "memref.dim" => {

@@ -5,6 +5,7 @@ use std::iter::{repeat_n, zip};
 use tilery_dialects::{indices, memref, shaped};
 use tilery_ir::{Builder, DYNAMIC, IndexExpr, Ir, Op, Type, Value};
 
+use super::MOST_DYNAMIC_RANK;
 use crate::buffers::strided::StridedView;
 
 /// A memref as a view of a flat buffer. Offsets, strides and the length count the memref's own elements.
@@ -29,8 +30,6 @@ pub(super) struct Splitter {
 
 impl Splitter {
     pub fn for_module(ir: &Ir, root: Op) -> Splitter {
-        /// For a `memref.reshape` whose rank is only known at run time.
-        const MOST_DYNAMIC_RANK: usize = 8;
         let mut most_rank = 0;
         ir.walk(root, &mut |op| {
             if let Some(cast) = ir.get::<memref::Cast>(op) {
