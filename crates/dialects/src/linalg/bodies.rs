@@ -67,6 +67,11 @@ functions! {
 pub(super) static CAST: EnumDef =
     EnumDef { name: "linalg.type_fn", cases: &[("cast_signed", 0), ("cast_unsigned", 1)], separator: None };
 
+/// The attribute `cast` of an op whose integers are unsigned.
+pub fn unsigned_cast() -> Attr {
+    Attr::Enum(&CAST, 1)
+}
+
 /// The error completes a sentence that starts with the op's name.
 type Built = Result<Value, String>;
 
@@ -119,7 +124,7 @@ impl Body {
             return Err(format!("takes {arity} inputs and one output"));
         };
         let is_unsigned = matches!(self, Body::Pool(Function::MaxUnsigned | Function::MinUnsigned))
-            || state.attrs.get("cast") == Some(&Attr::Enum(&CAST, 1));
+            || state.attrs.get("cast") == Some(&unsigned_cast());
         let ty = b.type_of(out);
         let factor = |b: &mut Builder<'_>, index: usize| {
             let value = convert(b, inputs[index], ty, is_unsigned)?;

@@ -10,13 +10,13 @@ mod pack;
 mod structured;
 mod syntax;
 
-pub use bodies::Function;
+pub use bodies::{Function, unsigned_cast};
 pub use composite::{
     Sandwich, Softmax, Winograd, WinogradFilterTransform, WinogradInputTransform, WinogradOutputTransform,
 };
 pub use generic::{Broadcast, Generic, Index, Map, Reduce, Transpose, Yield, broadcast, transpose};
 pub use named::*;
-pub use pack::{Pack, Tiling, UnPack};
+pub use pack::{Pack, Tiling, UnPack, can_pack};
 pub use structured::{Structured, element_of, is_structured, is_structured_kind, shape_of};
 
 pub use crate::iteration::IteratorType;

@@ -1,6 +1,5 @@
 //! Cutting a tensor into tiles that become its trailing dimensions, and putting it together again.
 
-use tilery_ir::types::{Shape, compatible_shapes};
 use tilery_ir::verify::Verified;
 use tilery_ir::{Attr, Builder, DYNAMIC, IndexExpr, Ir, Op, OpState, Type, Value, ensure, ops};
 
@@ -122,28 +121,22 @@ fn verify_tiling(ir: &Ir, op: Op) -> Verified {
     let are_valid = tiles.len() == inner.len() && tiles.iter().all(|&size| size > 0 || size == DYNAMIC);
     ensure!(ir, op, are_valid, "needs a positive tile size for each dimension that it cuts");
     ensure!(ir, op, packed.shape().get(plain.rank()..) == Some(tiles), "needs {packed} to end in its tiles");
-    let tiling = Tiling::of(ir, op);
-    let count = |&d: &i64| match (plain.shape()[d as usize], tiling.tile_of(d as usize).map_or(1, |tile| tiles[tile])) {
-        (DYNAMIC, _) | (_, DYNAMIC) => DYNAMIC,
-        (size, tile) => (size as u64).div_ceil(tile as u64) as i64,
-    };
-    let counts: Shape = tiling.outer.iter().map(count).collect();
-    ensure!(
-        ir,
-        op,
-        compatible_shapes(&counts, &packed.shape()[..plain.rank()]),
-        "cannot hold the tiles of {plain} in {packed}"
-    );
-    if ir.is(op, &Pack) && pack.padding_value(ir).is_none() {
-        for (&d, &tile) in inner.iter().zip(tiles).filter(|(_, tile)| **tile != DYNAMIC) {
-            let size = plain.shape()[d as usize];
-            ensure!(
-                ir,
-                op,
-                size == DYNAMIC || size % tile == 0,
-                "needs a padding value to cut {size} into tiles of {tile}"
-            );
-        }
-    }
+    let may_pad = !ir.is(op, &Pack) || pack.padding_value(ir).is_some();
+    let fits = can_pack(&Tiling::of(ir, op), plain.shape(), packed.shape(), may_pad);
+    ensure!(ir, op, fits, "cannot cut {plain} into {packed}{}", if may_pad { "" } else { " without padding" });
     Ok(())
+}
+
+/// Whether the static sizes allow `packed` to be the packed form of `plain`, with the tiles that it ends in.
+pub fn can_pack(tiling: &Tiling, plain: &[i64], packed: &[i64], may_pad: bool) -> bool {
+    let (counts, tiles) = packed.split_at(plain.len());
+    tiling.outer.iter().zip(counts).all(|(&d, &count)| {
+        match (plain[d as usize], tiling.tile_of(d as usize).map_or(1, |tile| tiles[tile])) {
+            (_, 0) => false,
+            (DYNAMIC, _) | (_, DYNAMIC) => true,
+            (size, tile) => {
+                (may_pad || size % tile == 0) && [DYNAMIC, size / tile + i64::from(size % tile > 0)].contains(&count)
+            }
+        }
+    })
 }

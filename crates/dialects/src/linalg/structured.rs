@@ -4,7 +4,7 @@ use tilery_ir::types::Shape;
 use tilery_ir::verify::Verified;
 use tilery_ir::{AffineMap, Block, Builder, DYNAMIC, IndexExpr, Ir, Op, Type, Value, ensure};
 
-use super::{Index, IteratorType, Yield};
+use super::{Generic, Index, IteratorType, Yield};
 use crate::interfaces::DestinationStyle;
 use crate::shaped;
 
@@ -153,6 +153,31 @@ impl Structured {
         let (old, yielded) = (ir.arguments(self.body)[self.inputs.len() + output], self.yielded(ir)[output]);
         let op = ir.defining_op(yielded).filter(|&op| ir.operands(op).len() == 2 && ir.operands(op).contains(&old))?;
         (ir.has_one_use(old) && ir.has_one_use(yielded) && ir.parent_block(op) == Some(self.body)).then_some(op)
+    }
+}
+
+/// Making another op of the parts.
+impl Structured {
+    /// Creates a `linalg.generic` of these parts, which takes the body away from `self.op`.
+    pub fn build_generic(&self, b: &mut Builder<'_>) -> Generic {
+        let region = b.regions(self.op)[0];
+        let region = b.take_region(region);
+        Generic::with_region(b, &self.inputs, &self.outputs, &self.maps, &self.iterators, region)
+    }
+
+    /// Adds an input before the one with this index, and gives the body's argument for it. Until
+    /// [`Self::build_generic`], the op itself is not valid.
+    pub fn insert_input(&mut self, ir: &mut Ir, index: usize, input: Value, map: AffineMap) -> Value {
+        self.inputs.insert(index, input);
+        self.maps.insert(index, map);
+        ir.insert_argument(self.body, index, element_of(ir.type_of(input)))
+    }
+
+    /// Removes an input that the body does not use; see [`Self::insert_input`].
+    pub fn remove_input(&mut self, ir: &mut Ir, index: usize) {
+        self.inputs.remove(index);
+        self.maps.remove(index);
+        ir.remove_argument(self.body, index);
     }
 }
 

@@ -17,7 +17,7 @@ pub use movement::{
     BitCast, Broadcast, Deinterleave, Extract, ExtractStridedSlice, FromElements, Insert, InsertStridedSlice,
     Interleave, POISON_INDEX, ScalableExtract, ScalableInsert, ShapeCast, Shuffle, Step, ToElements, Transpose, VScale,
 };
-pub use origin::{Movement, Origin, splat_source};
+pub use origin::{MOST_TRACED, MOVEMENTS, Movement, Origin, splat_source, trace, uniform_source};
 pub use print::{Print, Punctuation};
 pub use transfer::{Transfer, TransferRead, TransferWrite, minor_identity};
 
@@ -67,6 +67,18 @@ pub fn transpose(b: &mut Builder<'_>, source: Value, permutation: &[usize]) -> V
     let shape: Vec<i64> = permutation.iter().map(|&d| ty.shape()[d]).collect();
     let permutation: Vec<i64> = permutation.iter().map(|&d| d as i64).collect();
     b.folded(Transpose::on(source).attr("permutation", Attr::i64_array(&permutation)).result(ty.with_shape(&shape)))
+}
+
+/// The box of the leading dimensions that starts at `offsets`.
+pub fn extract_box(b: &mut Builder<'_>, source: Value, offsets: &[i64], sizes: &[i64]) -> Value {
+    let ty = b.type_of(source);
+    let ty = ty.with_shape(&[sizes, &ty.shape()[sizes.len()..]].concat());
+    let state = ExtractStridedSlice::on(source).attr("offsets", i64_list(offsets)).attr("sizes", i64_list(sizes));
+    b.folded(state.attr("strides", i64_list(&vec![1; sizes.len()])).result(ty))
+}
+
+fn i64_list(entries: &[i64]) -> Attr {
+    Attr::array(entries.iter().copied().map(Attr::i64))
 }
 
 /// The mask of this shape whose first `counts[d]` entries along each dimension are set.

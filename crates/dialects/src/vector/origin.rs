@@ -7,6 +7,23 @@ use tilery_ir::{Attr, DYNAMIC, Elements, Folded, Ir, Op, Type, Value};
 use super::movement::list;
 use super::*;
 use crate::permutation::{self, flatten, unflatten};
+use crate::ub;
+
+/// The ops that only rearrange elements.
+pub static MOVEMENTS: &[&tilery_ir::OpDef] = &[
+    &Broadcast,
+    &Extract,
+    &Insert,
+    &Shuffle,
+    &FromElements,
+    &ToElements,
+    &ExtractStridedSlice,
+    &InsertStridedSlice,
+    &ShapeCast,
+    &Transpose,
+    &Interleave,
+    &Deinterleave,
+];
 
 /// An element of an operand, counted in row-major order. A scalar has the one element 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -140,17 +157,28 @@ pub fn splat_source(ir: &Ir, mut value: Value) -> Option<Folded> {
 }
 
 /// Elements are followed one by one only in vectors up to this size.
-const MOST_TRACED: usize = 1024;
+pub const MOST_TRACED: usize = 1024;
 /// How many ops an element is followed through, which keeps folding linear on long chains.
 const MOST_STEPS: usize = 64;
 
+/// The operands of a rearranging op that are not indices.
+fn data(ir: &Ir, op: Op) -> &[Value] {
+    let has_position = ir.def(op).declares_attr("static_position");
+    &ir.operands(op)
+        [..ir.operands(op).len() - if has_position { ir.operands_named(op, "dynamic_position").len() } else { 0 }]
+}
+
+/// The one scalar that all elements are that a rearranging op is given.
+pub fn uniform_source(ir: &Ir, op: Op) -> Option<Folded> {
+    let (&first, others) = data(ir, op).split_first()?;
+    splat_source(ir, first)
+        .filter(|scalar| others.iter().all(|&other| splat_source(ir, other).as_ref() == Some(scalar)))
+}
+
 /// Folds any rearranging op whose results are constants, or turn out to be earlier values.
 pub(super) fn fold_movement(ir: &Ir, op: Op) -> Option<Vec<Folded>> {
-    let is_data = |&&operand: &&Value| !ir.def(op).declares_attr("static_position") || !is_position(ir, op, operand);
-    let data: Vec<Value> = ir.operands(op).iter().filter(is_data).copied().collect();
-    let ty = ir.type_of(*ir.results(op).first()?);
-    let uniform =
-        splat_source(ir, data[0]).filter(|s| data[1..].iter().all(|&v| splat_source(ir, v).as_ref() == Some(s)));
+    let (data, ty) = (data(ir, op), ir.type_of(*ir.results(op).first()?));
+    let uniform = uniform_source(ir, op);
     let whole = match uniform {
         Some(Folded::Constant(scalar)) => Some(Attr::splat(scalar, ty).into()),
         Some(scalar) if !ty.is_vector() => Some(scalar),
@@ -167,20 +195,24 @@ pub(super) fn fold_movement(ir: &Ir, op: Op) -> Option<Vec<Folded>> {
     (0..ir.results(op).len()).map(|result| fold_result(ir, op, &movement, result, ty)).collect()
 }
 
-/// Whether `operand` serves an extract or insert only as an index.
-fn is_position(ir: &Ir, op: Op, operand: Value) -> bool {
-    let positions = ir.operands_named(op, "dynamic_position");
-    !ir.operands(op)[..ir.operands(op).len() - positions.len()].contains(&operand)
-}
-
-/// The values that one element passed through, nearest first, each with its place there.
-fn trace(ir: &Ir, op: Op, origin: Option<Origin>) -> impl Iterator<Item = (Value, usize)> {
-    let step = move |op: Op, origin: Origin| (ir.operands(op)[origin.operand], origin.element);
+/// The values that one element of `value` passed through, nearest first, each with its place there.
+pub fn trace(ir: &Ir, value: Value, element: usize) -> impl Iterator<Item = (Value, usize)> {
     let back = move |&(value, element): &(Value, usize)| {
         let op = ir.defining_op(value).filter(|&op| ir.name(op).starts_with("vector."))?;
-        Some(step(op, Movement::of(ir, op)?.origin(ir.value_index(value), element)?))
+        let origin = Movement::of(ir, op)?.origin(ir.value_index(value), element)?;
+        Some((ir.operands(op)[origin.operand], origin.element))
     };
-    std::iter::successors(origin.map(|origin| step(op, origin)), back).take(MOST_STEPS)
+    std::iter::successors(Some((value, element)), back).skip(1).take(MOST_STEPS)
+}
+
+/// The bits of one element of `value`, if that is a constant.
+fn constant_bits(ir: &Ir, value: Value, element: usize) -> Option<u128> {
+    if let Some(mask) = ir.producer::<ConstantMask>(value) {
+        let position = unflatten(element, ir.type_of(value).shape());
+        return Some(position.iter().zip(mask.mask_dim_sizes(ir).ints()).all(|(at, count)| at < count).into());
+    }
+    let constant = ir.constant(value)?;
+    constant.as_bits().or_else(|| constant.as_elements()?.get(element)?.as_bits())
 }
 
 fn fold_result(ir: &Ir, op: Op, movement: &Movement, result: usize, ty: Type) -> Option<Folded> {
@@ -189,7 +221,7 @@ fn fold_result(ir: &Ir, op: Op, movement: &Movement, result: usize, ty: Type) ->
         let is_copy = matches!(movement.rule, Rule::Run(0) | Rule::Broadcast | Rule::Overwrite(_));
         return is_copy.then(|| ir.operands(op)[0].into());
     }
-    let path = |element| trace(ir, op, movement.origin(result, element));
+    let path = |element| trace(ir, ir.results(op)[result], element);
     let in_place = |element| path(element).filter(move |step| step.1 == element).map(|step| step.0);
     let mut candidates: Vec<Value> = in_place(0).filter(|&value| ir.type_of(value) == ty).collect();
     // The last element goes first, as it is the likeliest to have moved.
@@ -202,11 +234,11 @@ fn fold_result(ir: &Ir, op: Op, movement: &Movement, result: usize, ty: Type) ->
     if let Some(same) = candidates.pop() {
         return Some(same.into());
     }
-    let bits = |element| {
-        let (value, element) = path(element).last()?;
-        let constant = ir.constant(value)?;
-        constant.as_bits().or_else(|| constant.as_elements()?.get(element)?.as_bits())
-    };
+    let end = |element| path(element).last().filter(|end| !ub::is_poison(ir, end.0));
+    if (0..count).all(|element| end(element).is_none()) {
+        return Some(ub::poison_attr().into());
+    }
+    let bits = |element| end(element).and_then(|(value, element)| constant_bits(ir, value, element));
     let bits: Vec<u128> = (0..count).map(bits).collect::<Option<_>>()?;
     let constant =
         if ty.is_vector() { Attr::Elements(Elements::from_bits(ty, bits)) } else { Attr::from_bits(bits[0], ty) };

@@ -13,20 +13,7 @@ use super::elementwise::calculate;
 use crate::{Array, Datum, Handlers, Machine, Run, Scalar, for_each_index};
 
 pub(super) fn register(handlers: &mut Handlers) {
-    for def in [
-        &vector::Broadcast,
-        &vector::Extract,
-        &vector::Insert,
-        &vector::Shuffle,
-        &vector::FromElements,
-        &vector::ToElements,
-        &vector::ExtractStridedSlice,
-        &vector::InsertStridedSlice,
-        &vector::ShapeCast,
-        &vector::Transpose,
-        &vector::Interleave,
-        &vector::Deinterleave,
-    ] {
+    for &def in vector::MOVEMENTS {
         handlers.add_for(def, rearrange);
     }
     handlers.add_for(&vector::CreateMask, make_mask).add_for(&vector::ConstantMask, make_mask);

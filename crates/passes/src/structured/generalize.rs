@@ -13,10 +13,8 @@ pub fn generalize(ir: &mut Ir, root: Op) {
 pub fn generalize_op(ir: &mut Ir, op: Op) -> Option<Generic> {
     ir.get(op).or_else(|| {
         let named = Structured::of(ir, op)?;
-        let region = ir.take_region(ir.regions(op)[0]);
         let mut b = Builder::before(ir, op);
-        let generic =
-            Generic::with_region(&mut b, &named.inputs, &named.outputs, &named.maps, &named.iterators, region);
+        let generic = named.build_generic(&mut b);
         let results = generic.results(&b).to_vec();
         b.replace(op, &results);
         Some(generic)

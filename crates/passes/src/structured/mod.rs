@@ -2,16 +2,23 @@
 
 mod decompose;
 mod destination;
+mod expand;
+mod fuse;
 mod generalize;
 mod loops;
+mod operands;
 mod passes;
+mod specialize;
 mod unit_dims;
 
 pub use decompose::{decompose, decompose_op, elementwise_to_generics};
 pub use destination::{into_destination_style, to_destination_style};
+pub use fuse::{add_fusion_patterns, fuse_elementwise};
 pub use generalize::{generalize, generalize_op};
 pub use loops::{LoopKind, op_to_loops, to_loops, to_loops_of};
+pub use operands::{drop_unneeded_operands, inline_uniform_input};
 pub(crate) use passes::PASSES;
+pub use specialize::{specialize, specialize_op};
 pub use unit_dims::{UnitDimOptions, add_unit_dim_patterns, fold_unit_dims};
 
 use tilery_dialects::linalg::{Index, Structured};
@@ -23,6 +30,12 @@ pub(crate) fn replace_casting(b: &mut Builder<'_>, op: Op, values: &[Value]) -> 
     let types = b.types_of(b.results(op));
     let values: Vec<Value> = values.iter().zip(types).map(|(&value, ty)| shaped::cast(b, value, ty)).collect();
     b.replace(op, &values)
+}
+
+/// Replaces `changed.op` by a `linalg.generic` of the parts in `changed`.
+fn replace_by_generic(b: &mut Builder<'_>, changed: &Structured) -> tilery_ir::Rewritten {
+    let results = changed.build_generic(b).results(b).to_vec();
+    replace_casting(b, changed.op, &results)
 }
 
 /// Replaces each `linalg.index` of `structured` by a formula. `position` is given the old loop, and a way

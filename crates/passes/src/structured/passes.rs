@@ -6,6 +6,16 @@ use crate::{Pass, PassOption};
 
 pub(crate) static PASSES: &[Pass] = &[
     pass!("linalg-generalize-named-ops", "Write every structured op as a linalg.generic", generalize),
+    pass!(
+        "linalg-specialize-generic-ops",
+        "Write each linalg.generic as the named op that it equals, if any",
+        specialize
+    ),
+    pass!(
+        "linalg-fuse-elementwise-ops",
+        "Merge elementwise generics and reshapes into their only user",
+        fuse_elementwise
+    ),
     pass!("linalg-decompose", "Write softmax, pack, concat, gather and their kin with simpler ops", decompose, ?),
     pass!(
         "convert-elementwise-to-linalg",

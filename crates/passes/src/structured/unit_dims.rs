@@ -155,7 +155,7 @@ fn with_unit_sizes(b: &mut Builder<'_>, operand: Value, map: &AffineMap, is_unit
 }
 
 fn move_inits_to_inputs(m: Match<'_>, generic: Generic) -> Rewrite {
-    let old = Structured::of(&m, generic).expect("a generic is structured");
+    let mut old = Structured::of(&m, generic).expect("a generic is structured");
     m.require(old.is_parallel() && old.is_on_tensors(&m), "the op is not a parallel one on tensors")?;
     let moves =
         |&output: &usize| old.body_uses(&m, old.inputs.len() + output) && old.output_maps()[output].is_permutation();
@@ -163,20 +163,14 @@ fn move_inits_to_inputs(m: Match<'_>, generic: Generic) -> Rewrite {
     m.require(!moved.is_empty(), "no init is read")?;
 
     let mut b = m.rewrite();
-    let Structured { mut inputs, mut outputs, mut maps, iterators, body, op } = old;
     for output in moved {
-        let init = b.arguments(body)[inputs.len() + output];
-        let element = b.type_of(init);
-        let argument = b.insert_argument(body, inputs.len(), element);
-        b.replace_uses(init, argument);
-        maps.insert(inputs.len(), maps[inputs.len() + output].clone());
-        inputs.push(outputs[output]);
-        outputs[output] = tensor::empty_like(&mut b, outputs[output]);
+        let (count, init) = (old.inputs.len(), old.outputs[output]);
+        let (read, map) = (b.arguments(old.body)[count + output], old.output_maps()[output].clone());
+        let argument = old.insert_input(&mut b, count, init, map);
+        b.replace_uses(read, argument);
+        old.outputs[output] = tensor::empty_like(&mut b, init);
     }
-    let region = generic.region(&b);
-    let region = b.take_region(region);
-    let results = Generic::with_region(&mut b, &inputs, &outputs, &maps, &iterators, region).results(&b).to_vec();
-    Ok(b.replace(op, &results))
+    Ok(super::replace_by_generic(&mut b, &old))
 }
 
 fn drop_from_pad(m: Match<'_>, pad: tensor::Pad, options: &UnitDimOptions<'_>) -> Rewrite {

@@ -14,6 +14,7 @@ mod transfer;
 pub use legalize::legalize;
 pub use to_1d::{lower_arithmetic, lower_masks, lower_to_1d};
 pub use to_scf::{ToScfOptions, to_scf};
+pub(crate) use transfer::from_memory_order;
 
 use tilery_dialects::{arith, ub, vector};
 use tilery_ir::{Attr, Builder, Elements, IndexExpr, Type, Value};

@@ -62,7 +62,7 @@ pub(super) fn in_memory_order(
 }
 
 /// Spreads a vector or a mask in memory order to the shape of the vector of `transfer`.
-pub(super) fn from_memory_order(b: &mut Builder<'_>, transfer: &Transfer, ordered: Value) -> Value {
+pub(crate) fn from_memory_order(b: &mut Builder<'_>, transfer: &Transfer, ordered: Value) -> Value {
     let (shape, ty) = (transfer.vector.shape(), b.type_of(ordered));
     let repeated = (0..shape.len()).filter(|&d| transfer.along[d].is_none());
     let order: Vec<i64> = repeated.chain(transfer.mask_dims()).map(|d| d as i64).collect();
