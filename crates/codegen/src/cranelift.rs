@@ -22,7 +22,7 @@ pub struct Isa {
 }
 
 impl Isa {
-    /// The host, with all its extensions or only with those that its architecture guarantees.
+    /// The host, with all its extensions or only with the baseline, which on x86 is x86-64-v2.
     pub fn host(with_extensions: bool) -> Result<Isa, String> {
         let mut flags = settings::builder();
         let verify = if cfg!(debug_assertions) { "true" } else { "false" };
@@ -34,7 +34,11 @@ impl Isa {
         ] {
             flags.set(name, value).map_err(|error| error.to_string())?;
         }
-        let isa = cranelift_native::builder_with_options(with_extensions)?;
+        let mut isa = cranelift_native::builder_with_options(with_extensions)?;
+        // Without SSSE3, Cranelift shuffles by calling a library.
+        if cfg!(target_arch = "x86_64") && !with_extensions {
+            isa.enable("x86-64-v2").map_err(|error| error.to_string())?;
+        }
         let isa = isa.finish(settings::Flags::new(flags)).map_err(|error| error.to_string())?;
         Ok(Isa { has_fma: isa.has_native_fma(), has_rounding: isa.has_round(), isa })
     }

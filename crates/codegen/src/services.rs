@@ -13,7 +13,7 @@ pub enum Service {
     Free,
     Copy,
     Parallel,
-    /// `[&ScalarOp, operands..] -> [result]`, for the ops that a back end lacks.
+    /// `[&ScalarOp, count, operands..] -> [result]`, for the ops that a back end lacks.
     Evaluate,
     /// `[&Type, bits]`
     PrintScalar,
@@ -43,14 +43,13 @@ impl Service {
     }
 }
 
-/// How many operands a call of [`Service::Evaluate`] has room for.
-pub const MOST_OPERANDS: usize = 3;
-
 unsafe extern "C" fn evaluate(_: &Context<'_>, slots: *mut u64, _: *mut u8) -> Status {
     // SAFETY: the caller fills all these slots, and the first with an address from the executable's table.
-    let (op, operands) = unsafe { (&*(*slots as *const ScalarOp), *slots.add(1).cast::<[u64; MOST_OPERANDS]>()) };
+    let (op, words) =
+        unsafe { (&*(*slots as *const ScalarOp), std::slice::from_raw_parts(slots.add(2), *slots.add(1) as usize)) };
+    let operands: [u128; 3] = std::array::from_fn(|place| words.get(place).map_or(0, |&word| word.into()));
     // A fault was either checked for before, or is in a lane that nobody uses.
-    let result = op.eval(&operands.map(u128::from)).unwrap_or(0);
+    let result = op.eval(&operands[..words.len()]).unwrap_or(0);
     // SAFETY: as above.
     unsafe { *slots = result as u64 };
     0

@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use memmap2::MmapMut;
 
@@ -40,8 +41,12 @@ pub struct Call<'a> {
     threads: &'a ThreadPool,
     allocator: &'a Arc<Allocator>,
     live: Mutex<BTreeMap<usize, Buffer>>,
-    output: Mutex<Box<dyn FnMut(&[u8]) + Send + 'a>>,
+    output: Mutex<Box<Printer<'a>>>,
+    /// If this is set, each parallel loop adds its function's address and its time.
+    pub timings: Option<Mutex<Vec<(usize, Duration)>>>,
 }
+
+type Printer<'a> = dyn FnMut(&[u8]) + Send + 'a;
 
 impl<'a> Call<'a> {
     pub fn new(
@@ -51,8 +56,8 @@ impl<'a> Call<'a> {
         output: &'a mut (dyn Write + Send),
     ) -> Self {
         // A reader that has gone away does not change what the program computes.
-        let output = Mutex::new(Box::new(|bytes: &[u8]| _ = output.write_all(bytes)) as Box<dyn FnMut(&[u8]) + Send>);
-        Call { table, threads, allocator, live: Mutex::default(), output }
+        let output = Mutex::new(Box::new(|bytes: &[u8]| _ = output.write_all(bytes)) as Box<Printer<'_>>);
+        Call { table, threads, allocator, live: Mutex::default(), output, timings: None }
     }
 
     /// Runs `function` on this thread.
@@ -63,17 +68,16 @@ impl<'a> Call<'a> {
     /// have room for its results.
     pub unsafe fn run(&self, function: Function, slots: &mut [u64]) -> Status {
         // SAFETY: passed on to the caller.
-        unsafe { self.run_above(function, slots, std::ptr::null_mut()) }
+        unsafe { self.run_above(function, slots, 0..0) }
     }
 
-    /// As `run`, but keeps clear of the scratch below `in_use` if that is this thread's.
-    unsafe fn run_above(&self, function: Function, slots: &mut [u64], in_use: *mut u8) -> Status {
+    /// As `run`, but uses only the `free` part of the scratch if that is this thread's.
+    unsafe fn run_above(&self, function: Function, slots: &mut [u64], free: std::ops::Range<usize>) -> Status {
         thread_local!(static SPACE: OnceCell<(Option<MmapMut>, usize)> = const { OnceCell::new() });
         SPACE.with(|space| {
             let (scratch, stack_limit) = space.get_or_init(|| (MmapMut::map_anon(SCRATCH_BYTES).ok(), stack_limit()));
             let range = scratch.as_ref().map_or(std::ptr::null()..std::ptr::null(), |map| map.as_ptr_range());
-            let start =
-                if (range.start..=range.end).contains(&in_use.cast_const()) { in_use } else { range.start.cast_mut() };
+            let start = if range.end as usize == free.end { free.start as *mut u8 } else { range.start.cast_mut() };
             // SAFETY: only the lifetime changes, and the context does not outlive `self`.
             let call = unsafe { &*std::ptr::from_ref(self).cast::<Call<'_>>() };
             let context = Context {
@@ -161,9 +165,10 @@ pub mod services {
                 std::slice::from_raw_parts(slots.add(2), *slots.add(1) as usize),
             )
         };
-        let (call, scratch) = (context.call, scratch as usize);
+        let (call, free) = (context.call, scratch as usize..context.scratch_end);
         // The task with the least index decides the error, whichever thread fails first.
         let (failed_at, failure) = (AtomicU64::new(u64::MAX), Mutex::new((u64::MAX, 0)));
+        let timing = call.timings.as_ref().map(|timings| (timings, Instant::now()));
         call.threads.for_each((arguments[0] as i64).max(0) as usize, &|index| {
             let index = index as u64;
             if index > failed_at.load(Relaxed) {
@@ -172,13 +177,16 @@ pub mod services {
             let mut own = smallvec::SmallVec::<[u64; 64]>::from_slice(arguments);
             own[0] = index;
             // SAFETY: the compiler passes a function that takes an index and these arguments.
-            let status = unsafe { call.run_above(function, &mut own, scratch as *mut u8) };
+            let status = unsafe { call.run_above(function, &mut own, free.clone()) };
             if status != 0 {
                 failed_at.fetch_min(index, Relaxed);
                 let mut first = lock(&failure);
                 *first = (index, status).min(*first);
             }
         });
+        if let Some((timings, start)) = timing {
+            lock(timings).push((function as usize, start.elapsed()));
+        }
         lock(&failure).1
     }
 }

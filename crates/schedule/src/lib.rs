@@ -70,6 +70,11 @@ impl Schedule {
         format!("{}{number}", self.prefix)
     }
 
+    /// Where a kernel first occurs, and a line about each of its nests.
+    pub fn describe(&self, number: usize) -> (Loc, String) {
+        (self.locations[number], self.kernels[number].1.to_string())
+    }
+
     /// Replaces the launches, which must be on buffers by now, by calls of kernels that are only declared.
     pub fn lower_launches(&self, ir: &mut Ir) {
         launch::lower_launches(ir, self);

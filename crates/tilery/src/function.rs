@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tilery_ir::types::compatible_shapes;
 use tilery_ir::{Diagnostic, Ir, Loc, Source, Type};
@@ -18,6 +19,18 @@ pub struct Function {
     pub(crate) results: &'static [Type],
     pub(crate) code: Code,
     pub(crate) source: Arc<Source>,
+}
+
+/// What one kernel takes of a call.
+#[derive(Clone, Debug)]
+pub struct KernelTime {
+    /// The line of the last op that went into it.
+    pub line: usize,
+    /// Its loops and tiles, in words.
+    pub plan: String,
+    pub launches: usize,
+    /// The sum of each launch's least time.
+    pub time: Duration,
 }
 
 pub(crate) enum Code {
@@ -50,10 +63,39 @@ impl Function {
 
     pub fn call_printing_to(&self, inputs: &[Array], output: &mut (dyn Write + Send)) -> Result<Vec<Array>, Error> {
         let results = self.check(inputs).and_then(|()| match &self.code {
-            Code::Native(native) => native.call(self, inputs, output),
+            Code::Native(native) => native.call(self, inputs, output, None),
             Code::Interpreted(ir) => crate::interpreted::call(ir, self, inputs, output),
         });
         results.map_err(|error| Error::at(&self.source, &error))
+    }
+
+    /// Calls the function `runs` times, and gives the kernels that ran, slowest first. The interpreter has none.
+    pub fn profile(&self, inputs: &[Array], runs: usize) -> Result<Vec<KernelTime>, Error> {
+        let Code::Native(native) = &self.code else { return Ok(Vec::new()) };
+        let (mut least, mut timings) = (Vec::<(usize, Duration)>::new(), Vec::new());
+        for _ in 0..runs {
+            let called =
+                self.check(inputs).and_then(|()| native.call(self, inputs, &mut std::io::sink(), Some(&mut timings)));
+            called.map_err(|error| Error::at(&self.source, &error))?;
+            least = timings
+                .iter()
+                .enumerate()
+                .map(|(place, &now)| least.get(place).filter(|old| old.0 == now.0).map_or(now, |&old| old.min(now)))
+                .collect();
+        }
+        let total = |(address, loc, plan): &(usize, Loc, String)| {
+            let times = least.iter().filter(|launch| launch.0 == *address).map(|launch| launch.1);
+            let (launches, time) = (times.clone().count(), times.sum());
+            (launches > 0).then(|| KernelTime {
+                line: self.source.line_and_column(*loc).0,
+                plan: plan.clone(),
+                launches,
+                time,
+            })
+        };
+        let mut kernels: Vec<KernelTime> = native.kernels.iter().filter_map(total).collect();
+        kernels.sort_by_key(|kernel| std::cmp::Reverse(kernel.time));
+        Ok(kernels)
     }
 
     pub(crate) fn error(&self, message: impl std::fmt::Display) -> Diagnostic {

@@ -28,7 +28,7 @@ mod pipeline;
 
 pub use array::{Array, Element};
 pub use error::Error;
-pub use function::Function;
+pub use function::{Function, KernelTime};
 pub use module::Module;
 pub use options::{Backend, Cpu, Options};
 pub use pipeline::PASSES;

@@ -68,7 +68,7 @@ impl Module {
         let (name, loc) = (entry.name(&ir).to_owned(), ir.loc(entry));
         let (inputs, results) = (entry.inputs(&ir), entry.result_types(&ir));
         let code = if options.backend == Backend::Interp {
-            with_deep_stack(|| crate::pipeline::follow_schedule(&mut ir)).map_err(located)?;
+            with_deep_stack(|| crate::pipeline::for_interpreter(&mut ir)).map_err(located)?;
             Code::Interpreted(Box::new(ir))
         } else {
             let (target, machine) = options.target()?;

@@ -5,12 +5,13 @@
 
 use std::io::Write;
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use rayon::prelude::*;
 use tilery_codegen::{Executable, Linker, Statistics, Target};
 use tilery_dialects::func::Func;
 use tilery_dialects::{memref, ml_program};
-use tilery_ir::{Attr, DYNAMIC, Diagnostic, Ir, Strided, Type};
+use tilery_ir::{Attr, DYNAMIC, Diagnostic, Ir, Loc, Strided, Type};
 use tilery_runtime::Call;
 use tilery_schedule::Machine;
 
@@ -18,6 +19,8 @@ use crate::{Array, Function, constants, pipeline};
 
 pub struct Native {
     executable: Executable,
+    /// For the address of each kernel, where it comes from and what it does.
+    pub kernels: Vec<(usize, Loc, String)>,
     /// For each argument, whether the code may write to it, so that it is given a copy.
     is_written: Vec<bool>,
     /// Held during a call, if calls share a global that they can change.
@@ -42,7 +45,7 @@ impl Native {
             rayon::ThreadPoolBuilder::new().num_threads(machine.threads as usize).stack_size(64 << 20).build();
         let workers = workers
             .map_err(|error| ir.error(entry, format!("cannot be compiled, as threads do not start: {error}")))?;
-        let executable = workers.install(|| {
+        let (executable, schedule) = workers.install(|| {
             let options = tilery_schedule::Options { machine, is_checked, prepares_constants: true };
             let schedule = pipeline::to_launches(&mut ir, entry, &options)?;
             let linker = Linker::new(target);
@@ -63,21 +66,27 @@ impl Native {
             kernels.into_iter().fold(program, Result::and)?;
             let mut executable = linker.finish(machine.threads as usize)?;
             executable.initialize(|executable, globals| constants::fill(executable, &schedule, globals))?;
-            Ok(executable)
+            Ok((executable, schedule))
         })?;
-        Ok(Native { executable, is_written, exclusive: has_state.then(Mutex::default) })
+        let described = |number| {
+            let (loc, plan) = schedule.describe(number);
+            Some((executable.function(&schedule.kernel_name(number))? as usize, loc, plan))
+        };
+        let kernels = (0..schedule.kernel_count()).filter_map(described).collect();
+        Ok(Native { executable, kernels, is_written, exclusive: has_state.then(Mutex::default) })
     }
 
     pub fn statistics(&self) -> Statistics {
         self.executable.statistics
     }
 
-    /// `inputs` have the function's types.
+    /// `inputs` have the function's types. `timings` gets the address and the time of each kernel that runs.
     pub fn call(
         &self,
         function: &Function,
         inputs: &[Array],
         output: &mut (dyn Write + Send),
+        timings: Option<&mut Vec<(usize, Duration)>>,
     ) -> Result<Vec<Array>, Diagnostic> {
         let (mut slots, mut copies) = (Vec::with_capacity(16), Vec::new());
         for (number, (array, &ty)) in inputs.iter().zip(function.inputs).enumerate() {
@@ -106,13 +115,17 @@ impl Native {
         }
         slots.resize(slots.len().max(function.results.iter().map(|ty| 3 + 2 * ty.rank()).sum()), 0);
         let _alone = self.exclusive.as_ref().map(|lock| lock.lock().unwrap_or_else(PoisonError::into_inner));
-        let (call, entry) = (
+        let (mut call, entry) = (
             self.executable.begin_call(output),
             self.executable.function(&function.name).expect("the entry was compiled"),
         );
+        call.timings = timings.is_some().then(Mutex::default);
         // SAFETY: the slots follow the entry's signature, and each buffer is as long as its slot says. The code
         // writes only to the copies. That it stays within buffers is checked, or promised by whoever compiled it.
         self.executable.check(unsafe { call.run(entry, &mut slots) })?;
+        if let (Some(wanted), Some(taken)) = (timings, call.timings.take()) {
+            *wanted = taken.into_inner().unwrap_or_else(PoisonError::into_inner);
+        }
         let mut slots = slots.into_iter();
         function
             .results

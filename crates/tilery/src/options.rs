@@ -38,7 +38,7 @@ pub enum Cpu {
     Host,
     /// AVX2 and FMA, but no AVX-512
     Avx2,
-    /// Only what every processor of this architecture has
+    /// No optional extension; on x86, SSE4.2
     Baseline,
 }
 

@@ -12,8 +12,14 @@ use tilery_schedule::{Machine, Options, Schedule};
 
 type Done = Result<(), Diagnostic>;
 
+/// The interpreter takes a module as it is, but for its schedule and the runner's printing functions.
+pub fn for_interpreter(ir: &mut Ir) -> Done {
+    follow_schedule(ir)?;
+    scalar::lower_runner_calls(ir, ir.root())
+}
+
 /// Runs the transform script that the module carries, if it has one.
-pub fn follow_schedule(_ir: &mut Ir) -> Done {
+fn follow_schedule(_ir: &mut Ir) -> Done {
     Ok(())
 }
 

@@ -15,7 +15,7 @@ use super::values::{Format, Regs};
 use super::{SLOTS, Translated, Translator};
 use crate::emitter::{Address, Condition, Emitter, Kind, Primitive, Relation};
 use crate::link::Import;
-use crate::services::{MOST_OPERANDS, Service};
+use crate::services::Service;
 
 impl<E: Emitter> Translator<'_, E> {
     pub(super) fn function(&mut self, func: Func) -> Translated {
@@ -88,12 +88,12 @@ impl<E: Emitter> Translator<'_, E> {
 
     /// Has the table of scalar semantics compute an op.
     pub(super) fn evaluate(&mut self, scalar: ScalarOp, operands: &Operands<E::Reg>, result: Format) -> Regs<E::Reg> {
-        let mut arguments = vec![self.import(Import::Evaluator(scalar.without_promises()))];
+        let mut arguments =
+            vec![self.import(Import::Evaluator(scalar.without_promises())), self.word(operands.len() as i64)];
         for (format, regs) in operands {
             let bits = self.reinterpret(*format, regs, format.ints(format.bits));
             arguments.extend(self.unsigned(format.ints(format.bits), bits));
         }
-        arguments.resize(1 + MOST_OPERANDS, self.word(0));
         self.call_service(Service::Evaluate, &arguments, None);
         self.load_value(result, None, Self::slot(0))
     }

@@ -23,6 +23,15 @@ impl<E: Emitter> Translator<'_, E> {
             ExtUI | IndexCastUI => Some(self.resize(from, regs, to, false)),
             Bitcast => Some(self.reinterpret(from, &regs, to)),
             ExtF | TruncF if self.ir.attr(self.op, "roundingmode").is_none() => self.resize_float(from, regs, to),
+            SIToFP if from.kind == Kind::I64s && to.kind == Kind::F32s => {
+                let exact = self.rounded_to_odd(from, regs);
+                let [low, high] = [0, 1].map(|half| self.e.convert(Kind::I64s, Kind::F64s, exact[half]));
+                Some(smallvec![self.e.narrow(Kind::F32s, [low?, high?])])
+            }
+            FPToSI if from.kind == Kind::F32s && to.kind == Kind::I64s => {
+                let doubles = (0..2).map(|half| self.e.widen(Kind::F32s, regs[0], half)).collect();
+                self.cast(conversion, Format { kind: Kind::F64s, bits: 64 }, doubles, to)
+            }
             SIToFP | UIToFP if to.kind.is_float() => {
                 let through = self.matching_ints(to);
                 if from.bits + u32::from(conversion == UIToFP) > through.bits {
@@ -42,6 +51,20 @@ impl<E: Emitter> Translator<'_, E> {
             }
             _ => None,
         }
+    }
+
+    /// Makes integers fit an f64 without changing the f32 that they round to: in those too long for it, the
+    /// lowest bits shrink to one that says whether any was set.
+    fn rounded_to_odd(&mut self, format: Format, ints: Regs<E::Reg>) -> Regs<E::Reg> {
+        const LOST: u64 = (1 << 11) - 1;
+        let low = self.apply_constant(Primitive::And, format, &ints, LOST);
+        let carried = self.apply_constant(Primitive::Add, format, &low, LOST);
+        let sticky = self.apply(Primitive::Or, format, &ints, &carried);
+        let short = self.apply_constant(Primitive::And, format, &sticky, !LOST);
+        let (shifted, span) =
+            (self.apply_constant(Primitive::Add, format, &ints, 1 << 53), self.uniform(format, 1 << 54));
+        let fits = self.compare(Relation::LessUnsigned, false, format, &shifted, &span);
+        self.select(fits, format, &ints, &short)
     }
 
     /// The integers that floats of this format convert to and from in one step.

@@ -93,7 +93,7 @@ impl Generator {
     pub fn window(&mut self, x: &Tensor) -> Window {
         let (mut lists, mut shape) = ([Vec::new(), Vec::new(), Vec::new()], Vec::new());
         for extent in x.sizes() {
-            let (start, step) = if extent == 0 || self.random.bool() {
+            let (start, step) = if self.random.bool() {
                 (0, 1)
             } else {
                 (self.random.usize(..extent.div_ceil(2)), self.pick(&[1, 1, 1, 2, 3, 5]))
@@ -118,15 +118,16 @@ impl Generator {
         )
     }
 
+    /// MLIR takes no slice of a tensor without elements.
     pub fn slice(&mut self) -> Option<Tensor> {
-        let x = self.operand(1..=4);
+        let x = Some(self.operand(1..=4)).filter(|x| !x.sizes().contains(&0))?;
         let window = self.window(&x);
         Some(self.slice_of(&x, &window))
     }
 
     /// Overwrites a window with other data, or with something computed from the tensor itself.
     pub fn insertion(&mut self) -> Option<Tensor> {
-        let x = self.operand(1..=4);
+        let x = Some(self.operand(1..=4)).filter(|x| !x.sizes().contains(&0))?;
         let window = self.window(&x);
         let part = match self.random.bool() {
             true => self.like(&window.shape.iter().map(|size| size.value).collect::<Vec<_>>(), x.element),

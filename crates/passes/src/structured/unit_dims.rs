@@ -96,16 +96,33 @@ fn groups_without(dropped: &[bool]) -> Groups {
     (0..starts.len()).map(|group| if group == 0 { 0 } else { starts[group] }..end(group)).collect()
 }
 
+/// The loops of one trip that can go.
+///
+/// An operand may be longer than `i + j` reaches, but must be exactly as long as a plain `i`. So `j` stays
+/// unless the operand is known to be.
+fn unit_loops(ir: &Ir, op: &Structured, options: &UnitDimOptions<'_>) -> Vec<bool> {
+    let ranges = op.static_ranges(ir);
+    let mut is_unit: Vec<bool> =
+        ranges.iter().enumerate().map(|(d, &range)| range == 1 && options.allows(ir, op.op, d)).collect();
+    let axes =
+        || op.operands().zip(&op.maps).flat_map(|(operand, map)| zip(map.results(), shape_of(ir.type_of(operand))));
+    loop {
+        let becomes_too_long = |&(expr, &size): &(&AffineExpr, &i64)| {
+            let rest = expr
+                .substitute(&|var| if matches!(var, AffineVar::Dim(d) if is_unit[d]) { 0.into() } else { var.into() });
+            rest != *expr && rest.as_dim().is_some_and(|d| size != ranges[d] || size == tilery_ir::DYNAMIC)
+        };
+        let Some((expr, _)) = axes().find(becomes_too_long) else { return is_unit };
+        let Some(kept) = (0..is_unit.len()).find(|&d| is_unit[d] && expr.uses_dim(d)) else { return is_unit };
+        is_unit[kept] = false;
+    }
+}
+
 fn drop_from_generic(m: Match<'_>, generic: Generic, options: &UnitDimOptions<'_>) -> Rewrite {
     let has_unit = m.operands(generic).iter().any(|&operand| shape_of(m.type_of(operand)).contains(&1));
     m.require(has_unit, "no operand has a dimension of size 1")?;
     let old = Structured::of(&m, generic).expect("a generic is structured");
-    let is_unit: Vec<bool> = old
-        .static_ranges(&m)
-        .iter()
-        .enumerate()
-        .map(|(d, &range)| range == 1 && options.allows(&m, old.op, d))
-        .collect();
+    let is_unit = unit_loops(&m, &old, options);
     let iterators = kept(&old.iterators, &is_unit);
     let renumber = |d: usize| (!is_unit[d]).then(|| is_unit[..d].iter().filter(|&&is_unit| !is_unit).count());
     let in_new_loops = |var| match var {

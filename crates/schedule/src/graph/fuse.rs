@@ -75,7 +75,8 @@ impl Fuser<'_> {
         let Some(&first) = self.users[id].iter().max().filter(|_| self.users[id].len() > 1) else { return };
         let (copy, shape) = (self.kept[first].nest.clone(), &self.graph.tensors[id].shape);
         let Some(read) = copy.nodes[0].access().filter(|_| copy.is_movement()) else { return };
-        let is_whole = copy.locate(read, shape, &read.indices).is_some();
+        let volume = copy.loops.iter().fold(Index::constant(1), |volume, looped| volume * &looped.extent);
+        let is_whole = copy.locate(read, shape, &read.indices).is_some() && volume == self.graph.tensors[id].size();
         if !is_whole || !matches!(self.graph.tensors[copy.store.tensor].source, Source::Padded) {
             return;
         }

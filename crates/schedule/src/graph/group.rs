@@ -173,6 +173,13 @@ fn is_contraction(nest: &Nest) -> bool {
     loads.iter().any(|&a| loads.iter().any(|&b| lacks(a, b) && lacks(b, a)))
 }
 
+/// The loops along which both operands of a contraction change.
+fn batch_loops(nest: &Nest) -> Vec<usize> {
+    let facts = Facts::of(nest);
+    let is_batch = |d: &usize| facts.step_loads(nest).iter().all(|&id| facts.varies[id].contains(*d));
+    if is_contraction(nest) { nest.parallel_loops().filter(is_batch).collect() } else { Vec::new() }
+}
+
 fn note_axes(rows: &mut Rows, nest: &Nest, loops: &[usize]) {
     for access in nest.accesses() {
         for (g, &d) in loops.iter().enumerate() {
@@ -201,6 +208,11 @@ fn join(rows: &mut Rows, nest: &Nest, written: &mut Vec<TensorId>) -> bool {
             break;
         }
         loops.push(d);
+    }
+    // A task that took a few rows of every batch would read all of the other operand.
+    let batches = batch_loops(nest);
+    if !batches.iter().all(|d| loops.iter().take(batches.len()).any(|own| own == d)) {
+        loops.truncate(loops.iter().take_while(|d| batches.contains(d)).count());
     }
     rows.extents.truncate(loops.len());
     rows.axes.retain(|&(tensor, g), _| g < loops.len() && (tensor != nest.store.tensor || written.contains(&tensor)));

@@ -102,11 +102,18 @@ impl Layouter<'_> {
         if !flat.is_reduction() && spread(main) < flat.volume(flat.parallel_loops()) {
             return order;
         }
-        let distance = |d: usize| if Some(d) == vector { -1 } else { crate::kernel::step_length(access.offset(), d) };
+        // The batches of a contraction go first, so that each is whole for a reader that takes one at a time.
+        let contraction = Contraction::of(&flat, &facts, vector);
+        let is_batch = |d: usize| {
+            contraction.as_ref().is_some_and(|c| facts.varies[c.streamed].contains(d) && facts.varies[main].contains(d))
+        };
+        let distance = |d: usize| {
+            if Some(d) == vector { (false, -1) } else { (is_batch(d), crate::kernel::step_length(access.offset(), d)) }
+        };
         let nearness = |axis: &usize| {
             flat.parallel_loops().filter(|&d| nest.store.indices[*axis].mentions(Var::Loop(d))).map(distance).min()
         };
-        order.sort_by_key(|axis| std::cmp::Reverse(nearness(axis).unwrap_or(i64::MAX)));
+        order.sort_by_key(|axis| std::cmp::Reverse(nearness(axis).unwrap_or((true, i64::MAX))));
         order
     }
 
@@ -116,7 +123,9 @@ impl Layouter<'_> {
         let flat = self.graph.flattened(nest);
         let copy = flat.volume(flat.parallel_loops()) * TRANSPOSE_COST / self.options.machine.lanes as f64;
         let is_whole = matches!(self.graph.tensors[nest.store.tensor].source, Source::Computed);
-        flat.is_reduction() && is_whole && self.choose(&flat, true).1 + copy < self.choose(&flat.coalesced(), false).1
+        flat.is_reduction()
+            && is_whole
+            && 1.05 * self.choose(&flat, true).1 + copy < self.choose(&flat.coalesced(), false).1
     }
 
     /// Makes `step` write a tensor of its own with this order of axes, and returns the step that copies it.

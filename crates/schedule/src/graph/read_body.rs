@@ -25,12 +25,10 @@ impl Reader<'_> {
         let indices: Vec<Vec<Index>> = maps.iter().map(|map| map.apply(&positions)).collect();
         let shapes: Vec<Vec<Index>> = operands.iter().map(|&operand| self.shape(operand)).collect();
         let loop_of = |(d, is_reduction): (usize, bool)| {
-            let sizes =
-                indices.iter().flatten().zip(shapes.iter().flatten()).filter(|(index, _)| **index == positions[d]);
-            Some(Loop {
-                extent: sizes.map(|pair| pair.1).min_by_key(|size| size.as_constant().is_none())?.clone(),
-                is_reduction,
-            })
+            let sizes = structured
+                .range_sources(d)
+                .map(|(operand, axis)| &shapes[operands.iter().position(|&own| own == operand).unwrap_or(0)][axis]);
+            Some(Loop { extent: sizes.min_by_key(|size| size.as_constant().is_none())?.clone(), is_reduction })
         };
         let loops: Vec<Loop> = is_reduction.into_iter().enumerate().map(loop_of).collect::<Option<_>>()?;
         let shell =
@@ -56,7 +54,8 @@ impl Reader<'_> {
             };
             if number >= first_output {
                 let store = Access { tensor: 0, indices: indices[number].clone() };
-                let is_whole = shell.locate(&store, &shapes[number], &store.indices).is_some();
+                let is_whole = structured.covers_output(ir, number - first_output)
+                    && shell.locate(&store, &shapes[number], &store.indices).is_some();
                 if !is_whole
                     || shell.reduction_loops().any(|d| store.indices.iter().any(|index| LoopSet::of(index).contains(d)))
                 {
@@ -223,6 +222,10 @@ impl BodyReader<'_, '_> {
             offset = Some(
                 offset.map_or(index, |sum| self.body.apply(&arith::AddI, Attrs::default(), &[sum, index], Type::INDEX)),
             );
+        }
+        // Processors gather faster by narrow offsets.
+        if self.reader.graph.tensors[tensor].size().as_constant().is_some_and(|size| i32::try_from(size).is_ok()) {
+            offset = offset.map(|wide| self.body.apply(&arith::IndexCast, Attrs::default(), &[wide], Type::I32));
         }
         let ty = ir.type_of(ir.result(op));
         self.body.add(match offset {

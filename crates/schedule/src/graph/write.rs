@@ -25,7 +25,10 @@ pub fn write(ir: &mut Ir, graph: &Graph, groups: &[Group], options: &Options, sc
         let mut b = Builder::before(ir, last.anchor);
         let outputs = writer.group(&mut b, group);
         for id in outputs {
-            replaced.extend(graph.tensors[id].escapes_as.map(|old| (old, writer.value(&mut b, id))));
+            if let Some(old) = graph.tensors[id].escapes_as {
+                let (new, ty) = (writer.value(&mut b, id), b.type_of(old));
+                replaced.push((old, shaped::cast(&mut b, new, ty)));
+            }
         }
     }
     replaced.into_iter().for_each(|(old, new)| ir.replace_uses(old, new));
@@ -71,7 +74,7 @@ impl Writer<'_> {
         if let Source::Prepared = self.graph.tensors[binding.outputs[0]].source {
             let inputs = binding.inputs.iter().map(|&input| self.elements(input)).collect();
             let output = Elements::external(
-                self.stored_type(b, binding.outputs[0]),
+                self.stored_type(binding.outputs[0]),
                 format!("prepared_{}", self.schedule.preparations.len()),
                 b.loc,
             );
@@ -190,35 +193,26 @@ impl Writer<'_> {
     }
 
     /// A tensor that only kernels see is flat.
-    fn stored_type(&self, ir: &Ir, id: TensorId) -> Type {
+    fn stored_sizes(&self, id: TensorId) -> Vec<Index> {
         let tensor = &self.graph.tensors[id];
-        let flat = || Type::tensor(&[tensor.size().as_constant().unwrap_or(tilery_ir::DYNAMIC)], tensor.element);
-        tensor.escapes_as.map_or_else(flat, |value| ir.type_of(value))
+        if tensor.escapes_as.is_some() { tensor.shape.clone() } else { vec![tensor.size()] }
+    }
+
+    fn stored_type(&self, id: TensorId) -> Type {
+        let shape: Vec<i64> =
+            self.stored_sizes(id).iter().map(|size| size.as_constant().unwrap_or(tilery_ir::DYNAMIC)).collect();
+        Type::tensor(&shape, self.graph.tensors[id].element)
     }
 
     fn destination(&self, b: &mut Builder<'_>, id: TensorId) -> Value {
-        let (tensor, ty) = (&self.graph.tensors[id], self.stored_type(b, id));
-        let mut host = |size: &Index| {
-            size.substitute(&mut |var| {
-                if let Var::Param(param) = var { IndexExpr::var(self.param(b, param)) } else { 0.into() }
-            })
-        };
-        let sizes: Vec<IndexExpr> = if tensor.escapes_as.is_some() {
-            tensor.shape.iter().map(&mut host).collect()
-        } else {
-            vec![host(&tensor.size())]
-        };
-        let Source::Updated(old) = tensor.source else {
-            let sizes = indices::build_dynamic(b, ty.shape(), &sizes);
-            return b.value(tensor::Empty::on(&sizes).result(ty));
-        };
+        let tensor = &self.graph.tensors[id];
+        let mut host = |var| if let Var::Param(param) = var { IndexExpr::var(self.param(b, param)) } else { 0.into() };
+        let sizes: Vec<IndexExpr> = self.stored_sizes(id).iter().map(|size| size.substitute(&mut host)).collect();
+        let Source::Updated(old) = tensor.source else { return tensor::empty(b, &sizes, tensor.element) };
         let old = self.value(b, old);
-        match tensor.escapes_as {
-            Some(_) if b.type_of(old).rank() != ty.rank() && ty.rank() > 0 => {
-                shaped::expand_as(b, old, std::slice::from_ref(&(0..ty.rank())), &sizes, ty.shape())
-            }
-            Some(_) => shaped::cast(b, old, ty),
-            None => old,
+        match tensor.escapes_as.is_some() && b.type_of(old).rank() != sizes.len() {
+            true => shaped::expand(b, old, std::slice::from_ref(&(0..sizes.len())), &sizes),
+            false => old,
         }
     }
 }

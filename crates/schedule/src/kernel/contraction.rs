@@ -56,7 +56,8 @@ impl Contraction {
             .max()
             .unwrap_or(4);
         let per_vector = (widest / 4).max(1);
-        let registers = machine.vector_registers / per_vector - i64::from(!machine.has_fma);
+        // With no register to spare, the allocator does not always find the way that spills nothing.
+        let registers = (machine.vector_registers - 1) / per_vector - i64::from(!machine.has_fma);
         let fits = |rows: i64, vectors: i64| {
             rows * vectors * nest.accumulators.len() as i64 + if rows == 1 { 1 } else { vectors } < registers
         };

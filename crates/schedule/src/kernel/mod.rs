@@ -4,6 +4,7 @@
 //! the plan, are `loops`, `tile`, `reads` and `scopes`.
 
 mod contraction;
+mod describe;
 mod loops;
 mod plan;
 mod reads;

@@ -102,6 +102,7 @@ impl Evaluator<'_> {
         let (scattered, shared): (Vec<NodeId>, Vec<NodeId>) =
             node.operands.iter().partition(|&&extra| self.varies_by_lane(extra));
         let shared = shared.first().map(|&extra| self.node(w, extra, cell, false));
+        let shared = shared.map(|extra| arith::convert(&mut w.s.b(), extra, Type::INDEX, false));
         let address = |w: &mut Writer<'_>, offset: &Index| {
             let index = w.s.index(offset);
             shared.map_or(index, |extra| arith::binary(&mut w.s.b(), &arith::AddI, extra, index))
@@ -154,7 +155,12 @@ impl Evaluator<'_> {
                 _ => {
                     let (base, own) = (address(w, &0.into()), self.in_lanes(w, access.offset(), cell));
                     let extra = scattered.first().map(|&extra| self.node(w, extra, cell, true));
-                    (base, extra.map_or(own, |extra| arith::binary(&mut w.s.b(), &arith::AddI, own, extra)))
+                    let add = |extra| {
+                        let (ty, mut b) = (w.s.type_of(extra), w.s.b());
+                        let own = arith::convert(&mut b, own, ty, false);
+                        arith::binary(&mut b, &arith::AddI, own, extra)
+                    };
+                    (base, extra.map_or(own, add))
                 }
             };
         let mask = self.mask(w, cell).unwrap_or_else(|| w.s.splat(Attr::bool(true)));

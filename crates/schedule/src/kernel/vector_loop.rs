@@ -74,6 +74,8 @@ impl Estimate<'_> {
 
     fn node(&self, id: NodeId, vector: Option<usize>) -> f64 {
         const TRANSPOSED: f64 = 5.0;
+        // A step of a register tile takes a fifth of what its nodes add up to, and staging does not.
+        const STAGED: f64 = 8.0 * TRANSPOSED;
         let (nest, node, lanes) = (self.nest, &self.nest.nodes[id], self.machine.lanes);
         let (access, d) = match (&node.kind, vector) {
             (NodeKind::Load(access), Some(d)) => (access, d),
@@ -98,7 +100,7 @@ impl Estimate<'_> {
             _ => gathered,
         };
         contraction.map_or(direct, |contraction| {
-            direct.min(1.0 + TRANSPOSED / nest.volume(contraction.rows.iter().copied()) + 0.5 * f64::from(slides))
+            direct.min(1.0 + STAGED / nest.volume(contraction.rows.iter().copied()) + 0.5 * f64::from(slides))
         })
     }
 }

@@ -119,7 +119,8 @@ impl Nest {
     /// The position in each parallel loop at which `access` touches the element at `indices`.
     ///
     /// `None` unless the access touches each element of a tensor of this `shape` exactly once, counting
-    /// along each axis with one loop or with several as digits.
+    /// along each axis with one loop or with several as digits. Where a size is dynamic, that the loops reach
+    /// the end of the axis is not checked, as equal sizes can have different names.
     pub fn locate(&self, access: &Access, shape: &[Index], indices: &[Index]) -> Option<Vec<Index>> {
         let mut positions: Vec<Option<Index>> = vec![None; self.loops.len()];
         for ((own, size), wanted) in access.indices.iter().zip(shape).zip(indices) {
@@ -138,8 +139,7 @@ impl Nest {
                 positions[d] = Some(if place + 1 == digits.len() { rest.clone() } else { rest.clone().modulo(extent) });
                 (span, rest) = (span * extent, rest.floor_div(extent));
             }
-            // Dynamic sizes that must agree were checked before, under whatever names they have.
-            let covers = span == *size || (digits.len() == 1 && span.as_constant().and(size.as_constant()).is_none());
+            let covers = span == *size || (!digits.is_empty() && span.as_constant().and(size.as_constant()).is_none());
             if !covers || own.constant_part() != 0 {
                 return None;
             }

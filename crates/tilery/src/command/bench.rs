@@ -12,7 +12,7 @@ const WARM_UP: Duration = Duration::from_millis(30);
 const MEASURE: Duration = Duration::from_millis(200);
 const FEWEST_RUNS: usize = 5;
 
-pub fn bench(invocation: &Invocation, as_json: bool) -> Result<(), Error> {
+pub fn bench(invocation: &Invocation, as_json: bool, shows_kernels: bool) -> Result<(), Error> {
     let inputs = invocation.read_inputs()?;
     let start = Instant::now();
     let function = invocation.compile()?;
@@ -43,6 +43,11 @@ pub fn bench(invocation: &Invocation, as_json: bool) -> Result<(), Error> {
             "\ncode     {} bytes; functions: {} by the x86 emitter, {} by Cranelift",
             code.code_bytes, code.x86_functions, code.cranelift_functions
         );
+    }
+    for kernel in if shows_kernels { function.profile(&inputs, runs)? } else { Vec::new() } {
+        let plan = kernel.plan.replace('\n', "; ");
+        text +=
+            &format!("\n{:8.4} ms {:3} x  line {:<5} {plan}", milliseconds(kernel.time), kernel.launches, kernel.line);
     }
     finish_printing(writeln!(io::stdout(), "{}", if as_json { report.to_string() } else { text }))
 }

@@ -32,6 +32,9 @@ enum Command {
         /// Print the figures as JSON
         #[arg(long)]
         json: bool,
+        /// Also show what each kernel takes
+        #[arg(long, conflicts_with = "json")]
+        kernels: bool,
     },
     /// Run passes on a module and print it, as mlir-opt does
     #[command(disable_help_flag = true)]
@@ -69,7 +72,7 @@ struct Invocation {
 pub fn main() -> ExitCode {
     let done = match CommandLine::parse().command {
         Command::Run(invocation) => run::run(&invocation),
-        Command::Bench { invocation, json } => bench::bench(&invocation, json),
+        Command::Bench { invocation, json, kernels } => bench::bench(&invocation, json, kernels),
         Command::Opt { arguments } => {
             let mut driver = tilery_opt::Driver::default();
             driver.passes.extend(tilery::PASSES);
