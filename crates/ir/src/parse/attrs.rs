@@ -162,7 +162,8 @@ impl<'s> Parser<'s> {
         self.rewind(loc);
         match self.dialect_item()?.1 {
             None if !name.contains('.') => (self.attr_aliases.get(name).cloned())
-                .ok_or_else(|| Diagnostic::new(loc, format!("the attribute alias '#{name}' is not defined"))),
+                .ok_or_else(|| Diagnostic::new(loc, format!("the attribute alias '#{name}' is not defined")))
+                .and_then(|alias| self.expand(alias)),
             body => {
                 let text = format!("#{name}{}", body.unwrap_or_default());
                 Ok(Attr::Opaque(text.into(), if self.eat(":") { Some(self.ty()?) } else { None }))

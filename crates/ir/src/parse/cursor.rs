@@ -332,6 +332,9 @@ impl<'s> Parser<'s> {
 
     pub(super) fn descend(&mut self) -> Parsed<()> {
         self.depth += 1;
+        if let Some(own) = &mut self.expansion {
+            own.depth = own.depth.max(self.depth);
+        }
         if self.depth > MAX_NESTING {
             return Err(self.error(format!("this is nested more than {MAX_NESTING} levels deep")));
         }

@@ -31,6 +31,16 @@ pub type Parsed<T> = Result<T, Diagnostic>;
 /// How deep regions, attributes, types and affine expressions may nest.
 pub const MAX_NESTING: usize = 2_000;
 
+/// How much text the aliases inside one alias may stand for. A few lines could otherwise double it many times.
+pub const MAX_ALIAS_EXPANSION: usize = 1 << 22;
+
+/// How deep and how long an alias would be, written out.
+#[derive(Clone, Copy, Default)]
+struct Expansion {
+    depth: usize,
+    bytes: usize,
+}
+
 #[derive(Clone, Default)]
 pub struct ParseOptions {
     pub allow_unregistered: bool,
@@ -78,8 +88,10 @@ pub struct Parser<'s> {
     depth: usize,
     allow_unregistered: bool,
     pub ir: Ir,
-    attr_aliases: FxHashMap<&'s str, Attr>,
-    type_aliases: FxHashMap<&'s str, Type>,
+    attr_aliases: FxHashMap<&'s str, (Attr, Expansion)>,
+    type_aliases: FxHashMap<&'s str, (Type, Expansion)>,
+    /// While an alias is being defined, what it stands for so far.
+    expansion: Option<Expansion>,
     /// Shaped types by their spelling: most types in a file have been seen before.
     known_types: FxHashMap<&'s [u8], Type>,
     known_maps: FxHashMap<&'s [u8], AffineMap>,
@@ -101,6 +113,7 @@ impl<'s> Parser<'s> {
             ir: Ir::new(registry.clone()),
             attr_aliases: FxHashMap::default(),
             type_aliases: FxHashMap::default(),
+            expansion: None,
             known_types: FxHashMap::default(),
             known_maps: FxHashMap::default(),
             released: range.start,
@@ -144,14 +157,38 @@ impl<'s> Parser<'s> {
             return Err(Diagnostic::new(loc, "an alias cannot have a '.', which marks a dialect's name"));
         }
         self.expect("=")?;
+        self.expansion = Some(Expansion::default());
+        let measure = |p: &mut Self| {
+            p.expansion
+                .take()
+                .map(|so_far| Expansion { bytes: so_far.bytes + p.at - loc.0, ..so_far })
+                .unwrap_or_default()
+        };
         let is_repeated = if sigil == b'#' {
-            let attr = self.attr()?;
-            self.attr_aliases.insert(name, attr).is_some()
+            let entry = (self.attr()?, measure(self));
+            self.attr_aliases.insert(name, entry).is_some()
         } else {
-            let ty = self.ty()?;
-            self.type_aliases.insert(name, ty).is_some()
+            let entry = (self.ty()?, measure(self));
+            self.type_aliases.insert(name, entry).is_some()
         };
         if is_repeated { Err(Diagnostic::new(loc, format!("the alias '{name}' is defined twice"))) } else { Ok(()) }
+    }
+
+    /// Counts a use of an alias against the limits, as if it were written out.
+    fn expand<T>(&mut self, (item, used): (T, Expansion)) -> Parsed<T> {
+        let depth = self.depth;
+        self.depth += used.depth;
+        self.descend()?;
+        self.depth = depth;
+        if let Some(own) = &mut self.expansion {
+            own.bytes += used.bytes;
+            if own.bytes > MAX_ALIAS_EXPANSION {
+                return Err(
+                    self.error(format!("the aliases in this alias stand for more than {MAX_ALIAS_EXPANSION} bytes"))
+                );
+            }
+        }
+        Ok(item)
     }
 
     /// Reads `section: { dialect: { key: value, .. }, .. }, .. #-}`.

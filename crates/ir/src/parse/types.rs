@@ -59,7 +59,8 @@ impl<'s> Parser<'s> {
         let (name, body) = self.dialect_item()?;
         match body {
             None if !name.contains('.') => (self.type_aliases.get(name).copied())
-                .ok_or_else(|| Diagnostic::new(loc, format!("the type alias '!{name}' is not defined"))),
+                .ok_or_else(|| Diagnostic::new(loc, format!("the type alias '!{name}' is not defined")))
+                .and_then(|alias| self.expand(alias)),
             _ => {
                 let spelling = self.text[loc.0..self.at].trim_ascii_end();
                 let normalize = self.ir.registry().normalize_type;
@@ -74,7 +75,7 @@ impl<'s> Parser<'s> {
     fn named_type(&mut self) -> Parsed<Type> {
         let is_shaped = matches!(self.peek(), b't' | b'm' | b'v' | b'c');
         let spelling = if is_shaped { self.likely_spelling() } else { &[] };
-        if let Some(&ty) = is_shaped.then(|| self.known_types.get(spelling)).flatten() {
+        if let Some(&ty) = (is_shaped && self.expansion.is_none()).then(|| self.known_types.get(spelling)).flatten() {
             self.advance(spelling.len());
             return Ok(ty);
         }
