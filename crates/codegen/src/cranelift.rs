@@ -16,7 +16,9 @@ use cranelift_codegen::settings::{self, Configurable};
 use crate::emitter::{Address, Condition, Emitter, Kind, MachineCode, Primitive, Relation};
 
 pub struct Isa {
-    isa: Arc<dyn TargetIsa>,
+    optimizing: Arc<dyn TargetIsa>,
+    /// For code without loops, such as a model's list of kernels, which runs too briefly to repay the time.
+    quick: Arc<dyn TargetIsa>,
     has_fma: bool,
     has_rounding: bool,
 }
@@ -24,23 +26,27 @@ pub struct Isa {
 impl Isa {
     /// The host, with all its extensions or only with the baseline, which on x86 is x86-64-v2.
     pub fn host(with_extensions: bool) -> Result<Isa, String> {
-        let mut flags = settings::builder();
-        let verify = if cfg!(debug_assertions) { "true" } else { "false" };
-        for (name, value) in [
-            ("opt_level", "speed"),
-            ("enable_verifier", verify),
-            ("enable_probestack", "true"),
-            ("probestack_strategy", "inline"),
-        ] {
-            flags.set(name, value).map_err(|error| error.to_string())?;
-        }
-        let mut isa = cranelift_native::builder_with_options(with_extensions)?;
+        let mut builder = cranelift_native::builder_with_options(with_extensions)?;
         // Without SSSE3, Cranelift shuffles by calling a library.
         if cfg!(target_arch = "x86_64") && !with_extensions {
-            isa.enable("x86-64-v2").map_err(|error| error.to_string())?;
+            builder.enable("x86-64-v2").map_err(|error| error.to_string())?;
         }
-        let isa = isa.finish(settings::Flags::new(flags)).map_err(|error| error.to_string())?;
-        Ok(Isa { has_fma: isa.has_native_fma(), has_rounding: isa.has_round(), isa })
+        let at_level = |level| {
+            let (mut flags, verify) = (settings::builder(), if cfg!(debug_assertions) { "true" } else { "false" });
+            let chosen = [
+                ("opt_level", level),
+                ("enable_verifier", verify),
+                ("enable_probestack", "true"),
+                ("probestack_strategy", "inline"),
+            ];
+            chosen
+                .into_iter()
+                .try_for_each(|(name, value)| flags.set(name, value))
+                .map_err(|error| error.to_string())?;
+            builder.finish(settings::Flags::new(flags)).map_err(|error| error.to_string())
+        };
+        let (optimizing, quick) = (at_level("speed")?, at_level("none")?);
+        Ok(Isa { has_fma: quick.has_native_fma(), has_rounding: quick.has_round(), optimizing, quick })
     }
 
     pub fn has_fma(&self) -> bool {
@@ -54,6 +60,7 @@ pub struct CraneliftEmitter<'a> {
     current: Block,
     frame: StackSlot,
     signature: SigRef,
+    has_loops: bool,
 }
 
 const LITTLE_ENDIAN: MemFlagsData = MemFlagsData::new().with_endianness(Endianness::Little);
@@ -89,7 +96,7 @@ fn int_condition(relation: Relation) -> IntCC {
 
 impl<'a> CraneliftEmitter<'a> {
     pub fn new(isa: &'a Isa) -> Self {
-        let mut signature = Signature::new(isa.isa.default_call_conv());
+        let mut signature = Signature::new(isa.quick.default_call_conv());
         signature.params = vec![AbiParam::new(types::I64); 3];
         signature.returns = vec![AbiParam::new(types::I64)];
         let mut function = Function::with_name_signature(Default::default(), signature.clone());
@@ -99,7 +106,7 @@ impl<'a> CraneliftEmitter<'a> {
             function.dfg.append_block_param(current, types::I64);
         }
         function.layout.append_block(current);
-        Self { isa, function, current, frame, signature }
+        Self { isa, function, current, frame, signature, has_loops: false }
     }
 
     fn cursor(&mut self) -> FuncCursor<'_> {
@@ -309,6 +316,10 @@ impl Emitter for CraneliftEmitter<'_> {
         self.cursor().ins().bitselect(mask, then, otherwise)
     }
 
+    fn detach(&mut self, vector: Value) -> Value {
+        vector
+    }
+
     fn splat(&mut self, kind: Kind, scalar: Value) -> Value {
         let scalar = if kind == Kind::I32s { self.cursor().ins().ireduce(types::I32, scalar) } else { scalar };
         self.cursor().ins().splat(type_of(kind), scalar)
@@ -391,6 +402,7 @@ impl Emitter for CraneliftEmitter<'_> {
     }
 
     fn jump(&mut self, to: Block, arguments: &[Value]) {
+        self.has_loops |= self.function.layout.is_block_inserted(to);
         let arguments: Vec<BlockArg> = arguments.iter().map(|&value| value.into()).collect();
         self.cursor().ins().jump(to, &arguments);
     }
@@ -412,10 +424,10 @@ impl Emitter for CraneliftEmitter<'_> {
 
     fn finish(mut self, frame_bytes: usize) -> Result<MachineCode, String> {
         self.function.sized_stack_slots[self.frame].size = frame_bytes as u32;
+        let isa = if self.has_loops { &self.isa.optimizing } else { &self.isa.quick };
         let mut context = Context::for_function(self.function);
-        let code = context
-            .compile(&*self.isa.isa, &mut ControlPlane::default())
-            .map_err(|error| format!("{:?}", error.inner))?;
+        let code =
+            context.compile(&**isa, &mut ControlPlane::default()).map_err(|error| format!("{:?}", error.inner))?;
         if !code.buffer.relocs().is_empty() {
             return Err("this processor needs a library call for one of its operations".into());
         }

@@ -172,6 +172,8 @@ pub trait Emitter {
     ) -> Self::Reg;
     /// Picks lane by lane from two vectors that are not masks.
     fn blend(&mut self, mask: Self::Reg, kind: Kind, then: Self::Reg, otherwise: Self::Reg) -> Self::Reg;
+    /// The same vector, as a value whose register has nothing to do with the original's.
+    fn detach(&mut self, vector: Self::Reg) -> Self::Reg;
     fn splat(&mut self, kind: Kind, scalar: Self::Reg) -> Self::Reg;
     /// Lane 0 of an `F32s` or `F64s`.
     fn first_lane(&mut self, kind: Kind, vector: Self::Reg) -> Self::Reg;

@@ -145,6 +145,17 @@ impl<'a, E: Emitter> Translator<'a, E> {
         self.e.enter(done);
         self.e.jump(exit, &yielded);
         self.e.enter(exit);
+        // What follows may be short of registers, and must not make the loop keep its own sums on the stack.
+        for &result in ir.results(looped) {
+            let kind = self.format(result).kind;
+            if !kind.is_scalar()
+                && !kind.is_mask()
+                && ir.users(result).any(|user| !ir.is(user, &scf::Yield) && !ir.is(user, &scf::For))
+            {
+                let regs = self.regs(result).into_iter().map(|reg| self.e.detach(reg)).collect();
+                self.define(result, regs);
+            }
+        }
         Ok(())
     }
 

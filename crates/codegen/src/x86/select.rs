@@ -471,6 +471,10 @@ impl Emitter for X86Emitter {
         }
     }
 
+    fn detach(&mut self, vector: Reg) -> Reg {
+        self.b.emit(self.load_code(Kind::I32s, 4), &[Out(self.full), InOrMemory(vector, self.full)])
+    }
+
     fn splat(&mut self, kind: Kind, scalar: Reg) -> Reg {
         match scalar {
             _ if kind.is_float() => scalar,
