@@ -21,7 +21,7 @@ const PIPELINES: &[&[&str]] = &[
     &["convert-tensor-to-linalg"],
     &["linalg-generalize-named-ops", "linalg-fold-unit-extent-dims"],
     &["linalg-fold-unit-extent-dims=use-rank-reducing-slices"],
-    //FUSE    &["linalg-generalize-named-ops", "linalg-fuse-elementwise-ops"],
+    &["linalg-generalize-named-ops", "linalg-fuse-elementwise-ops"],
     &["eliminate-empty-tensors", BUFFERIZE],
     &[BUFFERIZE, "buffer-deallocation-pipeline"],
     &[BUFFERIZE, "expand-strided-metadata", "canonicalize"],

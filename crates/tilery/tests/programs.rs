@@ -3,16 +3,20 @@
 //! A program is a `@main` that prints. Its `// OUT:` lines are what it must print, and an `// ERROR:` line,
 //! on the line before the op at fault, is part of the error that it must end with.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use libtest_mimic::{Arguments, Failed, Trial};
 use tilery::{Backend, Module, Options};
+use tilery_ir::Source;
 
 fn main() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/programs");
     let mut ways = Options { threads: 3, miniature: 256, ..Options::default() }.for_each_back_end();
     ways.push(("interp", Options { backend: Backend::Interp, ..Options::default() }));
-    let mut trials = Vec::new();
+    let all = programs(&root);
+    let mut trials = vec![Trial::test("every op is in some program", move || check_coverage(&all))];
     for path in programs(&root) {
         for (way, options) in ways.clone() {
             let (name, path) = (format!("{} on {way}", path.strip_prefix(&root).unwrap().display()), path.clone());
@@ -26,6 +30,22 @@ fn programs(folder: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<PathBuf> = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.sort();
     paths.into_iter().flat_map(|path| if path.is_dir() { programs(&path) } else { vec![path] }).collect()
+}
+
+/// The llvm dialect is only read and written, and the transform dialect is run by the compiler.
+fn check_coverage(paths: &[PathBuf]) -> Result<(), Failed> {
+    let registry = tilery_dialects::registry();
+    let mut missing: BTreeSet<&str> = registry
+        .ops()
+        .iter()
+        .filter(|def| !["llvm", "transform"].contains(&def.dialect()))
+        .map(|def| def.name)
+        .collect();
+    for path in paths {
+        let ir = tilery_ir::parse::parse(&Arc::new(Source::open(path)?), registry, &Default::default())?;
+        ir.walk(ir.root(), &mut |op| _ = missing.remove(ir.name(op)));
+    }
+    if missing.is_empty() { Ok(()) } else { Err(format!("no program has {missing:?}").into()) }
 }
 
 fn check(path: &Path, options: &Options) -> Result<(), Failed> {

@@ -11,8 +11,8 @@ use tilery_ir::Attr;
 
 use crate::program::{Kind, Program, Statement};
 
-/// What the interpreter can get through quickly.
-const MOST_ELEMENTS: usize = 3_000;
+/// The most elements of a tensor, by chance. The interpreter is slow, so most programs are small.
+const SIZE_LIMITS: [usize; 16] = [40, 40, 40, 40, 120, 120, 120, 120, 120, 120, 300, 300, 300, 300, 800, 3000];
 
 pub fn generate(seed: u64) -> Program {
     let mut random = Rng::with_seed(seed);
@@ -34,6 +34,7 @@ pub fn generate(seed: u64) -> Program {
     ];
     let (element, dynamic_share, has_specials) =
         (types[random.usize(..types.len())], [0, 0, 20, 70][random.usize(..4)], random.u8(..4) == 0);
+    let most_elements = SIZE_LIMITS[random.usize(..SIZE_LIMITS.len())];
     let mut g = Generator {
         random,
         program: Program::default(),
@@ -43,6 +44,7 @@ pub fn generate(seed: u64) -> Program {
         element,
         dynamic_share,
         has_specials,
+        most_elements,
     };
     let steps: [fn(&mut Generator) -> Option<Tensor>; 19] = [
         Generator::elementwise,
@@ -88,6 +90,7 @@ pub struct Generator {
     /// Out of a hundred sizes, how many the types leave open.
     dynamic_share: u8,
     has_specials: bool,
+    most_elements: usize,
 }
 
 #[derive(Clone)]
@@ -264,7 +267,7 @@ impl Generator {
             _ => {
                 let mut sizes = Vec::new();
                 for _ in 0..self.random.usize(ranks) {
-                    sizes.push(self.extent(MOST_ELEMENTS / sizes.iter().product::<usize>().max(1) / 2));
+                    sizes.push(self.extent(self.most_elements / sizes.iter().product::<usize>().max(1) / 2));
                 }
                 self.random.shuffle(&mut sizes);
                 self.fresh(&sizes, self.element)

@@ -3,13 +3,13 @@
 use tilery::Type;
 
 use super::bodies::Body;
-use super::{Generator, MOST_ELEMENTS, Tensor, exact_limit, joined};
+use super::{Generator, Tensor, exact_limit, joined};
 
 /// A tensor and its indexing map's results.
 type Read = (Tensor, Vec<String>);
 
-/// The most points of an iteration space.
-const MOST_STEPS: usize = 40_000;
+/// How many more points than a tensor has elements an iteration space may have.
+const MOST_REUSE: usize = 13;
 
 fn dims(loops: impl IntoIterator<Item = usize>) -> Vec<String> {
     loops.into_iter().map(|d| format!("d{d}")).collect()
@@ -208,7 +208,9 @@ impl Generator {
         let shared: Vec<usize> =
             (0..rank).filter(|&d| reduces[d] || (d == 0 && rank == 3 && self.random.bool())).collect();
         let kept: usize = (0..rank).filter(|&d| !reduces[d]).map(|d| sizes[d].max(1)).product();
-        sizes.push(self.extent((MOST_STEPS / sizes.iter().product::<usize>().max(1)).min(MOST_ELEMENTS / kept)));
+        sizes.push(self.extent(
+            (MOST_REUSE * self.most_elements / sizes.iter().product::<usize>().max(1)).min(self.most_elements / kept),
+        ));
         reduces.push(false);
         let (second, result) =
             (self.order(shared.into_iter().chain([rank])), self.order((0..=rank).filter(|&d| !reduces[d])));
@@ -238,8 +240,8 @@ impl Generator {
         let reduces: Vec<bool> = (0..6).map(|d| d > 3 || d == if is_dense { channel } else { 3 }).collect();
         let result: Vec<usize> = (0..3).map(|d| if d == channel && is_dense { 3 } else { d }).collect();
         let count = (0..6).filter(|&d| reduces[d]).map(|d| sizes[d]).product();
-        if sizes.iter().product::<usize>() > MOST_STEPS
-            || result.iter().map(|&d| sizes[d]).product::<usize>() > MOST_ELEMENTS
+        if sizes.iter().product::<usize>() > MOST_REUSE * self.most_elements
+            || result.iter().map(|&d| sizes[d]).product::<usize>() > self.most_elements
         {
             return None;
         }
@@ -260,7 +262,7 @@ impl Generator {
         let table = Some(self.operand(2..=2)).filter(|table| !table.sizes().contains(&0))?;
         let (axis, mut sizes) = (self.random.usize(..2), table.sizes());
         let length = std::mem::replace(&mut sizes[axis], 0);
-        sizes[axis] = self.extent(MOST_ELEMENTS / sizes[1 - axis]);
+        sizes[axis] = self.extent(self.most_elements / sizes[1 - axis]);
         let loops = if self.random.bool() { vec![axis] } else { vec![0, 1] };
         let (picks, output) =
             (self.read_along(&loops, &sizes, Type::I64), self.empty_along(&[0, 1], &sizes, table.element));

@@ -1,6 +1,6 @@
 //! Random ops that move or rename elements.
 
-use super::{Generator, MOST_ELEMENTS, Size, Tensor, joined};
+use super::{Generator, Size, Tensor, joined};
 
 /// The three lists of a slice as text, and its shape.
 pub struct Window {
@@ -63,7 +63,8 @@ impl Generator {
 
     pub fn pad(&mut self) -> Option<Tensor> {
         let x = self.operand(1..=4);
-        (x.sizes().iter().map(|size| size + 2).product::<usize>() <= MOST_ELEMENTS).then(|| self.pad_axes(x, |_| true))
+        (x.sizes().iter().map(|size| size + 2).product::<usize>() <= self.most_elements)
+            .then(|| self.pad_axes(x, |_| true))
     }
 
     pub fn pad_axes(&mut self, x: Tensor, is_padded: impl Fn(usize) -> bool) -> Tensor {

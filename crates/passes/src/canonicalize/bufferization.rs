@@ -52,7 +52,10 @@ fn clone_of_dying_buffer(m: Match<'_>, clone: bufferization::Clone) -> Rewrite {
     let later = std::iter::successors(m.next_op(clone.op), |&op| m.next_op(op));
     let free = later.take(MOST_DISTANCE).find(|&op| frees(&m, op)).and_then(|op| m.get::<memref::Dealloc>(op));
     let root = |value| std::iter::successors(Some(value), |&value| memref::view_source(&m, value)).last();
-    let free = free.filter(|free| [root(input), Some(result)].contains(&root(free.memref(&m))));
+    // Whoever frees the clone will free the input instead, and a view need not start where its allocation does.
+    let uncast =
+        std::iter::successors(Some(input), |&value| Some(m.producer::<memref::Cast>(value)?.source(&m))).last();
+    let free = free.filter(|free| [uncast, Some(result)].contains(&root(free.memref(&m))));
     let (free, mut b) = (free.ok_or(m.reject("neither buffer is the next to be freed"))?, m.rewrite());
     b.erase(free);
     Ok(replace_by_cast(&mut b, clone, input))

@@ -217,11 +217,7 @@ impl<'a> Reader<'a> {
                     continue;
                 }
                 let is_reshape = [&tensor::Cast, &tensor::ExpandShape, &tensor::CollapseShape].contains(&ir.def(op));
-                // A slice that is returned has to be copied, and one that is computed need not be whole.
-                let is_free_slice = ir.is(op, &tensor::ExtractSlice)
-                    && !ir.users(result).any(|user| ir.is(user, &func::Return))
-                    && ir.defining_op(ir.operands(op)[0]).is_none_or(|source| !inside.contains(&source));
-                if is_reshape || is_free_slice {
+                if is_reshape || (ir.is(op, &tensor::ExtractSlice) && is_better_as_view(ir, op, &inside)) {
                     inside.remove(&op);
                 } else {
                     self.graph.tensors[self.tensors[&result]].escapes_as = Some(result);
@@ -229,5 +225,19 @@ impl<'a> Reader<'a> {
             }
         }
         self.graph.ops.retain(|op| inside.contains(op));
+    }
+}
+
+/// A slice that is returned has to be copied anyway, a fixed slice of a constant can be cut out once, and the
+/// source of a computed slice need not be computed whole. But the runner's printing functions, which take
+/// unranked tensors, show a slice's strides.
+fn is_better_as_view(ir: &Ir, slice: Op, inside: &FxHashSet<Op>) -> bool {
+    let (source, mut users) = (ir.operands(slice)[0], ir.users(ir.result(slice)));
+    if ir.constant(source).is_some() && ir.operands(slice).len() == 1 {
+        return false;
+    }
+    match ir.defining_op(source).is_some_and(|producer| inside.contains(&producer)) {
+        true => users.any(|user| ir.is(user, &tensor::Cast) && !ir.type_of(ir.result(user)).is_ranked()),
+        false => !users.any(|user| ir.is(user, &func::Return)),
     }
 }

@@ -54,8 +54,8 @@ impl Reader<'_> {
             };
             if number >= first_output {
                 let store = Access { tensor: 0, indices: indices[number].clone() };
-                let is_whole = structured.covers_output(ir, number - first_output)
-                    && shell.locate(&store, &shapes[number], &store.indices).is_some();
+                let is_plain = store.indices.iter().all(|index| index.as_var().is_some() || index.is(0));
+                let is_whole = is_plain && shell.locate(&store, &shapes[number], &store.indices).is_some();
                 if !is_whole
                     || shell.reduction_loops().any(|d| store.indices.iter().any(|index| LoopSet::of(index).contains(d)))
                 {

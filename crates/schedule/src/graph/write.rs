@@ -54,7 +54,10 @@ struct Writer<'a> {
 struct Binding {
     inputs: Vec<TensorId>,
     outputs: Vec<TensorId>,
+    /// The number after the graph's last parameter stands for `start`.
     params: Vec<usize>,
+    /// Where an update's part starts. As a parameter, it lets updates of equal parts share a kernel.
+    start: i64,
 }
 
 fn place_of<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
@@ -84,7 +87,14 @@ impl Writer<'_> {
             return binding.outputs;
         }
         let mut inputs: Vec<Value> = binding.inputs.iter().map(|&input| self.value(b, input)).collect();
-        let params: Vec<Value> = binding.params.iter().map(|&param| self.param(b, param)).collect();
+        let param = |&param: &usize| {
+            if param == self.graph.params.len() {
+                arith::index_constant(b, binding.start)
+            } else {
+                self.param(b, param)
+            }
+        };
+        let params: Vec<Value> = binding.params.iter().map(param).collect();
         let tasks = tasks
             .substitute(&mut |var| if let Var::Param(param) = var { IndexExpr::var(params[param]) } else { 0.into() });
         inputs.extend(params);
@@ -137,6 +147,10 @@ impl Writer<'_> {
                 }
             }
         }
+        if let Source::Updated(_) = tensors[binding.outputs[0]].source {
+            binding.start = nests[0].store.offset().constant_part();
+            nests[0].store.indices[0] += Index::var(Var::Param(self.graph.params.len())) - binding.start;
+        }
         let rows = group
             .rows
             .iter()
@@ -156,7 +170,11 @@ impl Writer<'_> {
         };
         kernel.renumber_params(&mut |param| place_of(&mut binding.params, param));
         let type_of = |&param: &usize| {
-            if let SizeVar::Index(value) = self.graph.params[param] { ir.type_of(value) } else { Type::INDEX }
+            if let Some(&SizeVar::Index(value)) = self.graph.params.get(param) {
+                ir.type_of(value)
+            } else {
+                Type::INDEX
+            }
         };
         kernel.params = binding.params.iter().map(type_of).collect();
         (kernel, binding)
@@ -192,28 +210,20 @@ impl Writer<'_> {
         }
     }
 
-    /// A tensor that only kernels see is flat.
-    fn stored_sizes(&self, id: TensorId) -> Vec<Index> {
-        let tensor = &self.graph.tensors[id];
-        if tensor.escapes_as.is_some() { tensor.shape.clone() } else { vec![tensor.size()] }
-    }
-
     fn stored_type(&self, id: TensorId) -> Type {
         let shape: Vec<i64> =
-            self.stored_sizes(id).iter().map(|size| size.as_constant().unwrap_or(tilery_ir::DYNAMIC)).collect();
+            self.graph.tensors[id].shape.iter().map(|size| size.as_constant().unwrap_or(tilery_ir::DYNAMIC)).collect();
         Type::tensor(&shape, self.graph.tensors[id].element)
     }
 
     fn destination(&self, b: &mut Builder<'_>, id: TensorId) -> Value {
         let tensor = &self.graph.tensors[id];
-        let mut host = |var| if let Var::Param(param) = var { IndexExpr::var(self.param(b, param)) } else { 0.into() };
-        let sizes: Vec<IndexExpr> = self.stored_sizes(id).iter().map(|size| size.substitute(&mut host)).collect();
-        let Source::Updated(old) = tensor.source else { return tensor::empty(b, &sizes, tensor.element) };
-        let old = self.value(b, old);
-        match tensor.escapes_as.is_some() && b.type_of(old).rank() != sizes.len() {
-            true => shaped::expand(b, old, std::slice::from_ref(&(0..sizes.len())), &sizes),
-            false => old,
+        if let Source::Updated(old) = tensor.source {
+            return self.value(b, old);
         }
+        let mut host = |var| if let Var::Param(param) = var { IndexExpr::var(self.param(b, param)) } else { 0.into() };
+        let sizes: Vec<IndexExpr> = tensor.shape.iter().map(|size| size.substitute(&mut host)).collect();
+        tensor::empty(b, &sizes, tensor.element)
     }
 }
 

@@ -139,7 +139,7 @@ impl Writer<'_> {
         place: &Place<'_>,
         d: usize,
         mut carried: Vec<Value>,
-        body: &mut dyn FnMut(&mut Self, &Place<'_>, Vec<Value>) -> Vec<Value>,
+        body: &mut impl FnMut(&mut Self, &Place<'_>, Vec<Value>) -> Vec<Value>,
     ) -> Vec<Value> {
         let (plan, lanes) = (place.plan, self.machine.lanes);
         let (extent, tile, (first, end)) =
