@@ -59,7 +59,7 @@ fn check(text: &str, seed: u64) -> Result<(), String> {
     step("lower_memref_ops", true, &|ir| buffers::lower_memref_ops(ir, root).unwrap())?;
     step("insert_checks", true, &|ir| buffers::insert_checks(ir, root))?;
     step("expand_strided_metadata", seed % 4 < 2, &|ir| buffers::expand_strided_metadata(ir, root))?;
-    step("flatten", true, &|ir| buffers::flatten(ir, root).unwrap())
+    step("flatten", true, &|ir| buffers::flatten_with_lanes(ir, root, 4).unwrap())
 }
 
 /// The hash of everything that the program read.
@@ -72,10 +72,12 @@ fn observe(ir: &Ir, must_free: bool) -> Result<Option<u128>, String> {
     finished.results[0].scalar().map(Some).ok_or("the result is poison".to_owned())
 }
 
-const TYPES: [&str; 3] = ["tensor<8xi32>", "tensor<4xi32>", "tensor<2x2xi32>"];
+const TYPES: [&str; 4] = ["tensor<8xi32>", "tensor<4xi32>", "tensor<2x2xi32>", "tensor<?xi32>"];
 const LARGE: usize = 0;
 const SMALL: usize = 1;
 const SQUARE: usize = 2;
+/// Has at least 4 elements, and may grow from trip to trip.
+const OPEN: usize = 3;
 
 struct Generator {
     state: u64,
@@ -143,7 +145,7 @@ impl Generator {
     }
 
     fn kinds(&mut self, most: usize) -> Vec<usize> {
-        (0..1 + self.below(most)).map(|_| self.below(5) / 2).collect()
+        (0..1 + self.below(most)).map(|_| [LARGE, LARGE, SMALL, SMALL, SQUARE, OPEN, OPEN][self.below(7)]).collect()
     }
 
     fn index(&mut self) -> String {
@@ -174,6 +176,11 @@ impl Generator {
 
     fn fresh(&mut self, kind: usize) -> String {
         let (ty, value) = (TYPES[kind], self.scalar());
+        if kind == OPEN {
+            let from = self.below(2);
+            let source = self.tensor(from);
+            return self.define(OPEN, &format!("tensor.cast {source} : {} to {ty}", TYPES[from]));
+        }
         let op = match self.below(3) {
             0 => format!("arith.constant dense<{}> : {ty}", self.below(3)),
             1 => format!("tensor.splat {value} : {ty}"),
@@ -197,8 +204,8 @@ impl Generator {
     }
 
     fn observe(&mut self, tensor: &str, kind: usize) {
-        let (ty, size) = (TYPES[kind], [8, 4, 2][kind]);
-        let (index, end) = (self.name(), self.value(&format!("arith.constant {size} : index")));
+        let ty = TYPES[kind];
+        let (index, end) = (self.name(), self.value(&format!("tensor.dim {tensor}, %c0 : {ty}")));
         self.line(&format!("scf.for {index} = %c0 to {end} step %c1 {{"));
         let element = self
             .value(&format!("tensor.extract {tensor}[{index}{}] : {ty}", if kind == SQUARE { ", %one" } else { "" }));
@@ -215,16 +222,29 @@ impl Generator {
     }
 
     fn simple(&mut self) {
-        let (kind, choice) = (self.below(2), self.below(12));
+        let (kind, choice) = ([LARGE, SMALL, OPEN][self.below(3)], self.below(15));
         let (ty, tensor, index, value) = (TYPES[kind], self.tensor(kind), self.index(), self.scalar());
         let window = [format!("[{index}] [4] [1]"), "[0] [4] [1]".into(), "[4] [4] [1]".into(), "[1] [4] [2]".into()]
             [self.below(4)]
         .clone();
-        let [large, small, square] = TYPES;
+        let [large, small, square, open] = TYPES;
         let (kind, op) = match choice {
             0 => (kind, format!("tensor.insert {value} into {tensor}[{index}] : {ty}")),
             1 => (kind, format!("linalg.fill ins({value} : i32) outs({tensor} : {ty}) -> {ty}")),
-            2 => (
+            12 => {
+                let border = format!("{{ ^bb0({}: index): tensor.yield {value} : i32 }}", self.name());
+                (OPEN, format!("tensor.pad {} low[0] high[{index}] {border} : {open} to {open}", self.tensor(OPEN)))
+            }
+            13 => (SMALL, format!("tensor.extract_slice {}[0] [4] [1] : {open} to {small}", self.tensor(OPEN))),
+            14 => (
+                OPEN,
+                format!(
+                    "tensor.insert_slice {} into {}[0] [4] [1] : {small} into {open}",
+                    self.tensor(SMALL),
+                    self.tensor(OPEN)
+                ),
+            ),
+            2 if kind != OPEN => (
                 kind,
                 format!(
                     "linalg.add ins({}, {} : {ty}, {ty}) outs({tensor} : {ty}) -> {ty}",
@@ -366,7 +386,7 @@ impl Generator {
     }
 
     fn forall(&mut self, depth: usize) {
-        let ([large, small, _], init) = (TYPES, self.tensor(LARGE));
+        let ([large, small, ..], init) = (TYPES, self.tensor(LARGE));
         let (result, thread, shared) = (self.name(), self.name(), self.name());
         self.line(&format!("{result} = scf.forall ({thread}) in (2) shared_outs({shared} = {init}) -> {large} {{"));
         let start = self.value(&format!("arith.muli {thread}, %c4 : index"));

@@ -15,7 +15,7 @@ pub use storage::{
 pub use views::{
     AssumeAlignment, Cast, CollapseShape, Dim, DistinctObjects, ExpandShape, ExtractAlignedPointerAsIndex,
     ExtractStridedMetadata, MemorySpaceCast, Rank, ReinterpretCast, Reshape, SubView, Transpose, View, can_cast,
-    extract_strided_metadata, reinterpret_cast, scalar_view_type, scalars_of, transposed_type, view_source,
+    extract_strided_metadata, reinterpret_cast, scalar_view_type, scalars_of, transposed_type, view_root, view_source,
 };
 
 use tilery_ir::{Attr, AttrKind, Type};

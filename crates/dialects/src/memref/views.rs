@@ -197,6 +197,11 @@ pub fn view_source(ir: &Ir, value: Value) -> Option<Value> {
     Some(ir.operands(op)[ir.value_index(value)])
 }
 
+/// The first memref in the chain of views that ends in `value`.
+pub fn view_root(ir: &Ir, value: Value) -> Value {
+    std::iter::successors(Some(value), |&value| view_source(ir, value)).last().unwrap_or(value)
+}
+
 /// Builds a `memref.reinterpret_cast` to `ty`. What the type says wins over the formulas.
 pub fn reinterpret_cast(
     b: &mut Builder<'_>,

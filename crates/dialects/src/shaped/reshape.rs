@@ -39,8 +39,10 @@ pub fn groups_between(expanded: &[i64], collapsed: &[i64]) -> Option<Groups> {
     }
     // Static sizes are matched from both ends, and a dynamic one takes what lies between.
     let take = |sizes: &mut dyn Iterator<Item = &i64>, wanted: i64| {
-        let mut products =
-            sizes.scan(1, |product, &size| Some(*product = static_mul(*product, size)).map(|()| *product));
+        let mut products = sizes.scan(1, |product, &size| {
+            *product = static_mul(*product, size);
+            Some(*product)
+        });
         products.position(|product| product == wanted).map(|last| last + 1)
     };
     let middle = collapsed.iter().position(|&size| size == DYNAMIC).unwrap_or(collapsed.len());

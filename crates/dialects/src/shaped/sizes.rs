@@ -161,7 +161,9 @@ fn same_shaped_operand(ir: &Ir, op: Op, value: Value) -> Option<Value> {
         &bufferization::Clone,
         &bufferization::MaterializeInDestination,
     ];
-    if keeps_shape.contains(&def) || def.has(Traits::ELEMENTWISE) {
+    // A choice between whole values need not be between equal shapes.
+    let is_choice = def == &arith::Select && !ir.type_of(ir.operands(op)[0]).is_shaped();
+    if keeps_shape.contains(&def) || (def.has(Traits::ELEMENTWISE) && !is_choice) {
         return ir.operands(op).iter().copied().find(|&operand| ir.type_of(operand).is_shaped());
     }
     match ir.get::<bufferization::AllocTensor>(op) {

@@ -2,9 +2,10 @@
 
 use tilery_dialects::shaped::{self, SizeVar};
 use tilery_dialects::{arith, indices, memref, scf};
-use tilery_ir::{Builder, Effect, Ir, Op, OpState, Position, Value};
+use tilery_ir::{Builder, Ir, Op, OpState, Position, Value};
 
 use super::flow::Control;
+use super::freed::Freed;
 
 /// Lets all trips of a sequential loop share a buffer that none of them passes on. Its deallocation moves with it.
 pub fn hoist_from_loops(ir: &mut Ir, root: Op) {
@@ -17,8 +18,9 @@ pub fn hoist_from_branches(ir: &mut Ir, root: Op) {
 }
 
 fn hoist(ir: &mut Ir, root: Op, may_leave: fn(&Control) -> bool) {
+    let freed = Freed::of(ir, root);
     for alloc in ir.find_all::<memref::Alloc>(root) {
-        let Some(free) = local_deallocation(ir, alloc) else { continue };
+        let Some(free) = local_deallocation(ir, alloc, &freed) else { continue };
         let can_leave = |&outer: &Op| {
             outer != root
                 && Control::of(ir, outer).is_some_and(|control| may_leave(&control))
@@ -45,6 +47,7 @@ fn hoist(ir: &mut Ir, root: Op, may_leave: fn(&Control) -> bool) {
 
 /// Turns each allocation of at most `most_bytes` that is in no loop and is not passed on into a `memref.alloca`.
 pub fn promote_to_stack(ir: &mut Ir, root: Op, most_bytes: usize) {
+    let freed = Freed::of(ir, root);
     for alloc in ir.find_all::<memref::Alloc>(root) {
         let ty = ir.type_of(alloc.result(ir));
         let bytes = ty.element_count().and_then(|count| count.checked_mul(ty.element().byte_size()?));
@@ -52,7 +55,7 @@ pub fn promote_to_stack(ir: &mut Ir, root: Op, most_bytes: usize) {
         let scope = ir.ancestors(alloc.op).skip(1).find(|&op| !runs_once(op) || ir.is(op, &memref::AllocaScope));
         let fits = bytes.is_some_and(|bytes| bytes <= most_bytes)
             && scope.is_some_and(|op| ir.is(op, &tilery_dialects::func::Func));
-        if let Some(free) = local_deallocation(ir, alloc).filter(|_| fits) {
+        if let Some(free) = local_deallocation(ir, alloc, &freed).filter(|_| fits) {
             free.into_iter().for_each(|free| ir.erase_op(free));
             let state = OpState { def: &memref::Alloca, ..OpState::like(ir, alloc) };
             Builder::before(ir, alloc).replace_with(alloc, state);
@@ -61,16 +64,16 @@ pub fn promote_to_stack(ir: &mut Ir, root: Op, most_bytes: usize) {
 }
 
 /// For a buffer that stays in its block and that nothing else may free: the `memref.dealloc` of it there, if any.
-fn local_deallocation(ir: &Ir, alloc: memref::Alloc) -> Option<Option<Op>> {
-    fn frees_of(ir: &Ir, value: Value, found: &mut Vec<Op>) {
+fn local_deallocation(ir: &Ir, alloc: memref::Alloc, freed: &Freed) -> Option<Option<Op>> {
+    fn frees_of(ir: &Ir, value: Value, freed: &Freed, found: &mut Vec<Op>) {
         for user in ir.users(value) {
-            found.extend(ir.own_effects(user).any(|effect| matches!(effect, Effect::Frees(_))).then_some(user));
+            found.extend(freed.by(ir, user).contains(&value).then_some(user));
             let views = ir.results(user).iter().filter(|&&result| memref::view_source(ir, result) == Some(value));
-            views.for_each(|&view| frees_of(ir, view, found));
+            views.for_each(|&view| frees_of(ir, view, freed, found));
         }
     }
     let (buffer, mut frees) = (alloc.result(ir), Vec::new());
-    frees_of(ir, buffer, &mut frees);
+    frees_of(ir, buffer, freed, &mut frees);
     let is_direct = |&free: &Op| {
         ir.is(free, &memref::Dealloc)
             && ir.operands(free) == [buffer]

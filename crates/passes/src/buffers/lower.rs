@@ -9,6 +9,7 @@ use tilery_dialects::{bufferization, complex, indices, memref, rt, scf, vector};
 use tilery_ir::{Builder, DYNAMIC, Diagnostic, IndexExpr, Ir, Mapping, Op, OpState, Position, Type, Value, ensure};
 
 use super::deallocate::{Returns, free_in_function};
+use super::freed::Freed;
 use super::loops::{alloc_like_unranked, for_each_index};
 use super::strided::StridedView;
 
@@ -34,7 +35,7 @@ pub fn lower_memref_ops(ir: &mut Ir, root: Op) -> Result<(), Diagnostic> {
             }
         }
         if !moved.is_empty() {
-            free_in_function(ir, function, Returns::Unmanaged, &|_, value| moved.contains(&value));
+            free_in_function(ir, function, Returns::Unmanaged, &Freed::default(), &|_, value| moved.contains(&value));
         }
     }
     Ok(())

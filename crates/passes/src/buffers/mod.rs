@@ -7,6 +7,7 @@ mod deallocate;
 mod empty;
 mod flatten;
 pub(crate) mod flow;
+mod freed;
 mod hoist;
 mod loops;
 mod lower;

@@ -51,7 +51,7 @@ fn clone_of_dying_buffer(m: Match<'_>, clone: bufferization::Clone) -> Rewrite {
     };
     let later = std::iter::successors(m.next_op(clone.op), |&op| m.next_op(op));
     let free = later.take(MOST_DISTANCE).find(|&op| frees(&m, op)).and_then(|op| m.get::<memref::Dealloc>(op));
-    let root = |value| std::iter::successors(Some(value), |&value| memref::view_source(&m, value)).last();
+    let root = |value| Some(memref::view_root(&m, value));
     // Whoever frees the clone will free the input instead, and a view need not start where its allocation does.
     let uncast =
         std::iter::successors(Some(input), |&value| Some(m.producer::<memref::Cast>(value)?.source(&m))).last();

@@ -52,3 +52,17 @@ func.func @one_branch_allocates(%c: i1, %given: memref<4xf32>) {
 func.func @a_returned_argument_is_cloned(%given: memref<4xf32>) -> memref<4xf32> {
   return %given : memref<4xf32>
 }
+
+func.func private @consume(%buffer: memref<4xf32>) {
+  memref.dealloc %buffer : memref<4xf32>
+  return
+}
+
+// CHECK-LABEL: func @what_a_callee_frees_is_not_freed_again
+// CHECK-NOT: memref.dealloc
+// CHECK: return
+func.func @what_a_callee_frees_is_not_freed_again() {
+  %buffer = memref.alloc() : memref<4xf32>
+  call @consume(%buffer) : (memref<4xf32>) -> ()
+  return
+}

@@ -15,6 +15,7 @@ use tilery_dialects::{bufferization, func, memref, scf};
 use tilery_ir::{Attr, Block, Builder, Ir, Op, Position, Traits, Type, Value};
 
 use super::flow::Edge;
+use super::freed::Freed;
 use ownership::{Handover, Ownership, Owns};
 
 /// On an allocation that the program frees itself, or not at all.
@@ -28,10 +29,11 @@ const MANUAL_RESULTS: &str = "bufferization.manual_results";
 pub fn deallocate(ir: &mut Ir, root: Op) {
     let calls = ir.find_all::<func::Call>(ir.symbol_table(root));
     let called: FxHashSet<Attr> = calls.iter().map(|call| call.callee(ir).clone()).collect();
+    let freed = Freed::of(ir, root);
     for function in super::functions(ir, root) {
         let is_called = called.contains(&Attr::symbol(function.name(ir)));
         let returns = if is_called { Returns::Distinct } else { Returns::Owned };
-        free_in_function(ir, function, returns, &is_new_allocation);
+        free_in_function(ir, function, returns, &freed, &is_new_allocation);
     }
 }
 
@@ -50,6 +52,7 @@ pub(super) fn free_in_function(
     ir: &mut Ir,
     function: func::Func,
     returns: Returns,
+    freed: &Freed,
     is_source: &dyn Fn(&Ir, Value) -> bool,
 ) {
     let has_sources = ir.any_op(function.op, &mut |op| ir.results(op).iter().any(|&result| is_source(ir, result)));
@@ -58,7 +61,7 @@ pub(super) fn free_in_function(
     } else if !function.result_types(ir).iter().any(|ty| ty.is_memref()) {
         return;
     }
-    let ownership = Ownership::of(ir, function.op, returns, is_source);
+    let ownership = Ownership::of(ir, function.op, returns, freed, is_source);
     let mut freer = Freer { ownership, returns, flags: FxHashMap::default(), pushes: Vec::new() };
     for join in freer.ownership.joins.clone() {
         for slot in join.slots(ir, Type::is_memref) {

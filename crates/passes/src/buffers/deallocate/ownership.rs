@@ -7,6 +7,7 @@ use tilery_ir::{Block, Effect, Ir, Op, Traits, Type, Use, Value};
 
 use super::{Returns, is_manual_result};
 use crate::buffers::flow::{Control, Edge, Join, block_joins};
+use crate::buffers::freed::Freed;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Owns {
@@ -45,7 +46,13 @@ pub(super) struct Handover {
 }
 
 impl Ownership {
-    pub fn of(ir: &Ir, function: Op, returns: Returns, is_source: &dyn Fn(&Ir, Value) -> bool) -> Ownership {
+    pub fn of(
+        ir: &Ir,
+        function: Op,
+        returns: Returns,
+        freed: &Freed,
+        is_source: &dyn Fn(&Ir, Value) -> bool,
+    ) -> Ownership {
         let (owners, borrowed, lent, handovers) = Default::default();
         let mut this = Ownership { joins: Vec::new(), owners, borrowed, lent, handovers };
         collect_joins(ir, function, &mut this.joins);
@@ -55,7 +62,7 @@ impl Ownership {
                 this.borrowed.insert(output, SmallVec::new());
             }
         }
-        let (ops, escaped) = (ir.descendants(function), this.escaped(ir, function, returns));
+        let (ops, escaped) = (ir.descendants(function), this.escaped(ir, function, returns, freed));
         let sources = ops.iter().flat_map(|&op| ir.results(op)).filter(|&&value| is_source(ir, value));
         this.owners.extend(
             sources.map(|&value| (value, Some(if escaped.contains(&value) { Owns::Never } else { Owns::Always }))),
@@ -98,7 +105,7 @@ impl Ownership {
     }
 
     /// The values that may be freed by hand, or go where their uses cannot be followed.
-    fn escaped(&self, ir: &Ir, function: Op, returns: Returns) -> FxHashSet<Value> {
+    fn escaped(&self, ir: &Ir, function: Op, returns: Returns, freed: &Freed) -> FxHashSet<Value> {
         let mut incoming = FxHashMap::<Value, Vec<Value>>::default();
         for join in &self.joins {
             for slot in join.slots(ir, Type::is_memref) {
@@ -109,11 +116,7 @@ impl Ownership {
         let on_edges: FxHashSet<Op> = self.joins.iter().flat_map(|join| &join.edges).map(|edge| edge.op()).collect();
         let mut pending = Vec::new();
         ir.walk(function, &mut |op| {
-            for effect in ir.def(op).effects {
-                if let Effect::Frees(group) = effect {
-                    pending.extend(ir.operands_named(op, group));
-                }
-            }
+            pending.extend(freed.by(ir, op));
             for (index, &operand) in
                 ir.operands(op).iter().enumerate().filter(|(_, value)| ir.type_of(**value).is_memref())
             {
@@ -229,7 +232,7 @@ impl Ownership {
 
     /// The value in `block` that `value` is a plain view of, if it may own its allocation.
     fn owner_under(&self, ir: &Ir, value: Value, block: Block) -> Option<Value> {
-        let root = std::iter::successors(Some(value), |&value| memref::view_source(ir, value)).last()?;
+        let root = memref::view_root(ir, value);
         let may_own = self.owners.get(&root).is_some_and(|&owns| owns != Some(Owns::Never));
         (may_own && ir.defining_block(root) == Some(block)).then_some(root)
     }

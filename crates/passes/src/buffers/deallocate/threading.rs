@@ -57,7 +57,7 @@ fn localize_in(ir: &mut Ir, region: Region) {
 
 /// Views of globals, of the stack and of the function's arguments are not.
 fn may_be_owned(ir: &Ir, value: Value) -> bool {
-    let root = std::iter::successors(Some(value), |&value| memref::view_source(ir, value)).last().unwrap_or(value);
+    let root = memref::view_root(ir, value);
     let is_foreign = match ir.defining_op(root) {
         Some(op) => ir.is(op, &memref::GetGlobal) || ir.is(op, &memref::Alloca),
         None => {
