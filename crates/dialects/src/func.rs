@@ -124,7 +124,7 @@ pub(crate) fn is_visibility(attr: &Attr) -> bool {
     attr.as_str().is_some_and(|text| VISIBILITIES.contains(&text))
 }
 
-fn parse_func(p: &mut OpParser<'_, '_>) -> Parsed<()> {
+pub(crate) fn parse_func(p: &mut OpParser<'_, '_>) -> Parsed<()> {
     if let Some(visibility) = VISIBILITIES.into_iter().find(|word| p.eat(word)) {
         p.set_attr("sym_visibility", Attr::string(visibility));
     }
@@ -196,7 +196,7 @@ pub fn parse_body(p: &mut OpParser<'_, '_>, arguments: &[Argument]) -> Parsed<()
     p.ir.entry(body).map(drop).ok_or_else(|| p.op_error("has an empty body"))
 }
 
-fn print_func(p: &mut Printer<'_>, func: Func) {
+pub(crate) fn print_func(p: &mut Printer<'_>, func: Func) {
     let ir = p.ir;
     if let Some(visibility) = func.sym_visibility(ir) {
         p.space().text(visibility.str());

@@ -27,6 +27,7 @@ pub mod tensor;
 pub mod iteration;
 pub mod linalg;
 pub mod permutation;
+pub mod transform;
 pub mod vector;
 
 use std::sync::{Arc, LazyLock};
@@ -53,6 +54,7 @@ pub fn new_registry() -> Registry {
 
     linalg::register(&mut registry);
     vector::register(&mut registry);
+    transform::register(&mut registry);
     spellings::register(&mut registry);
     registry
 }

@@ -10,13 +10,22 @@ pub mod scalar;
 pub mod buffers;
 
 pub mod structured;
+pub mod transform;
 pub mod vectors;
 
 pub use pass::{Options, Pass, PassOption};
 
 /// Every pass of this crate.
 pub fn passes() -> impl Iterator<Item = &'static Pass> {
-    [approximate::PASSES, canonicalize::PASSES, scalar::PASSES, buffers::PASSES, structured::PASSES, vectors::PASSES]
-        .into_iter()
-        .flatten()
+    [
+        approximate::PASSES,
+        canonicalize::PASSES,
+        scalar::PASSES,
+        buffers::PASSES,
+        structured::PASSES,
+        vectors::PASSES,
+        transform::PASSES,
+    ]
+    .into_iter()
+    .flatten()
 }

@@ -14,19 +14,14 @@ type Done = Result<(), Diagnostic>;
 
 /// The interpreter takes a module as it is, but for its schedule and the runner's printing functions.
 pub fn for_interpreter(ir: &mut Ir) -> Done {
-    follow_schedule(ir)?;
+    tilery_passes::transform::apply_schedule(ir)?;
     scalar::lower_runner_calls(ir, ir.root())
-}
-
-/// Runs the transform script that the module carries, if it has one.
-fn follow_schedule(_ir: &mut Ir) -> Done {
-    Ok(())
 }
 
 /// Simplifies the tensor program that `entry` reaches, and has the scheduler group it into kernels.
 pub fn to_launches(ir: &mut Ir, entry: Func, options: &Options) -> Result<Schedule, Diagnostic> {
     let name = entry.name(ir).to_owned();
-    follow_schedule(ir)?;
+    tilery_passes::transform::apply_schedule(ir)?;
     for op in ir.ops(ir.top()).filter(|&op| ir.symbol_name(op).is_some()).collect::<Vec<Op>>() {
         let visibility = if ir.symbol_name(op) == Some(&name) { "public" } else { "private" };
         ir.set_attr(op, "sym_visibility", Attr::string(visibility));

@@ -61,9 +61,14 @@ fn parse_mark(p: &mut OpParser<'_, '_>) -> Parsed<()> {
 }
 
 fn print_mark(p: &mut Printer<'_>, op: Op) {
-    if let Some(mark) = p.ir.attr(op, "punctuation").filter(|&mark| *mark != Punctuation::Newline.attr()) {
+    let (ir, mark) = (p.ir, p.ir.attr(op, "punctuation").cloned().unwrap_or(Punctuation::Newline.attr()));
+    // After a bare op name, the next op's result would be read as the value to print.
+    let is_bare = ir.operands(op).is_empty() && ir.attr(op, "stringLiteral").is_none();
+    if mark != Punctuation::Newline.attr()
+        || (is_bare && ir.next_op(op).is_some_and(|next| !ir.results(next).is_empty()))
+    {
         p.text("punctuation ");
-        p.attr_of_kind(mark, AttrKind::Enum(&PUNCTUATION));
+        p.attr_of_kind(&mark, AttrKind::Enum(&PUNCTUATION));
     }
 }
 

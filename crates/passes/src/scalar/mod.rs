@@ -14,6 +14,7 @@ mod runner;
 mod sccp;
 mod symbols;
 mod to_branches;
+mod unroll;
 
 use tilery_dialects::builtin::UnrealizedCast;
 use tilery_ir::{Builder, Diagnostic, Ir, Op, OpHandle};
@@ -35,6 +36,7 @@ pub use runner::lower_runner_calls;
 pub use sccp::propagate_constants;
 pub use symbols::{inline, symbol_dce};
 pub use to_branches::scf_to_cf;
+pub use unroll::unroll;
 
 use crate::pass::pass;
 use crate::{Pass, PassOption};

@@ -5,25 +5,37 @@ mod destination;
 mod expand;
 mod fuse;
 mod generalize;
+mod layout;
 mod loops;
 mod operands;
 mod passes;
 mod specialize;
+mod tile;
+mod tile_fusion;
 mod unit_dims;
+mod vectorize;
 
 pub use decompose::{decompose, decompose_op, elementwise_to_generics};
 pub use destination::{into_destination_style, to_destination_style};
 pub use fuse::{add_fusion_patterns, fuse_elementwise};
 pub use generalize::{generalize, generalize_op};
+pub use layout::{PadOptions, Padded, interchange, pack_operands, pad_operands};
 pub use loops::{LoopKind, op_to_loops, to_loops, to_loops_of};
 pub use operands::{drop_unneeded_operands, inline_uniform_input};
 pub(crate) use passes::PASSES;
 pub use specialize::{specialize, specialize_op};
-pub use unit_dims::{UnitDimOptions, add_unit_dim_patterns, fold_unit_dims};
+pub use tile::{Shares, Tiled, TiledReduction, tile_reduction, tile_using_for, tile_using_forall};
+pub use tile_fusion::{fuse_into, tile_and_fuse};
+pub use unit_dims::{UnitDimOptions, add_empty_patterns, add_unit_dim_patterns, fold_unit_dims};
+pub use vectorize::vectorize;
 
 use tilery_dialects::linalg::{Index, Structured};
 use tilery_dialects::{indices, shaped};
 use tilery_ir::{Block, Builder, IndexExpr, Ir, Op, Value};
+
+fn expect_structured(ir: &Ir, op: Op) -> Result<Structured, tilery_ir::Diagnostic> {
+    Structured::of(ir, op).ok_or_else(|| ir.error(op, "is not a structured op"))
+}
 
 /// Replaces `op` by `values`, cast to the types of its results.
 pub(crate) fn replace_casting(b: &mut Builder<'_>, op: Op, values: &[Value]) -> tilery_ir::Rewritten {

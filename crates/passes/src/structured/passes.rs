@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::pass::pass;
+use crate::scalar::merge_identical_blocks;
 use crate::{Pass, PassOption};
 
 pub(crate) static PASSES: &[Pass] = &[
@@ -47,6 +48,7 @@ pub(crate) static PASSES: &[Pass] = &[
                 root,
                 &UnitDimOptions { use_slices: options.flag("use-rank-reducing-slices"), may_drop: None },
             );
+            merge_identical_blocks(ir, root);
             Ok(())
         },
     },

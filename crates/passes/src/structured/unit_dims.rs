@@ -4,11 +4,9 @@ use std::iter::zip;
 
 use tilery_dialects::linalg::{self, Generic, Structured, shape_of};
 use tilery_dialects::shaped::{self, Groups, Slice};
-use tilery_dialects::{arith, indices, tensor};
+use tilery_dialects::{arith, indices, memref, tensor};
 use tilery_ir::affine::AffineVar;
-use tilery_ir::{
-    AffineExpr, AffineMap, Builder, DYNAMIC, IndexExpr, Ir, Match, Op, Patterns, Position, Rewrite, Type, Value,
-};
+use tilery_ir::{AffineExpr, AffineMap, Builder, IndexExpr, Ir, Match, Op, Patterns, Position, Rewrite, Type, Value};
 
 use super::{reindex, replace_casting};
 
@@ -40,9 +38,30 @@ pub fn add_unit_dim_patterns<'a>(patterns: &mut Patterns<'a>, options: UnitDimOp
             .add_for(&tensor::InsertSlice, drop_from_insert)
             .add_for(&tensor::ParallelInsertSlice, drop_from_insert);
     }
-    for def in [&tensor::CollapseShape, &tensor::ExpandShape, &tensor::ExtractSlice] {
+    add_empty_patterns(patterns).add_for(&tensor::Dim, resolve_size).add_for(&memref::Dim, resolve_size);
+}
+
+/// Adds the patterns by which what is made of empty tensors is an empty tensor itself.
+pub fn add_empty_patterns<'a, 'p>(patterns: &'a mut Patterns<'p>) -> &'a mut Patterns<'p> {
+    for def in [&tensor::CollapseShape, &tensor::ExpandShape, &tensor::ExtractSlice, &tensor::Concat] {
         patterns.add_for(def, view_of_empty);
     }
+    patterns
+}
+
+/// Asks for a size where it is first known, so that a reshape is not kept for its sizes alone.
+fn resolve_size(m: Match<'_>, op: Op) -> Rewrite {
+    let (source, rank) = (m.operands(op)[0], m.type_of(m.operands(op)[0]).rank() as i64);
+    let d = m
+        .constant_int(m.operands(op)[1])
+        .filter(|d| (0..rank).contains(d))
+        .ok_or(m.reject("the dimension is not known"))? as usize;
+    let size = shaped::trace_size(&m, source, d);
+    m.require(!size.mentions(shaped::SizeVar::Dim(source, d)), "no producer tells the size")?;
+    let mut b = m.rewrite();
+    let size = shaped::build_size(&mut b, &size);
+    let size = indices::build(&mut b, &size);
+    Ok(b.replace(op, &[size]))
 }
 
 impl UnitDimOptions<'_> {
@@ -142,10 +161,9 @@ fn drop_from_generic(m: Match<'_>, generic: Generic, options: &UnitDimOptions<'_
 
     let mut b = m.rewrite();
     reindex(&mut b, &old, |d, index| renumber(d).map_or(0.into(), index));
-    let checked: Vec<Value> =
-        old.operands().zip(&old.maps).map(|(operand, map)| with_unit_sizes(&mut b, operand, map, &is_unit)).collect();
+    let originals: Vec<Value> = old.operands().collect();
     let operands: Vec<Value> =
-        zip(&checked, &plans).map(|(&operand, plan)| options.reduce(&mut b, operand, &plan.1)).collect();
+        zip(&originals, &plans).map(|(&operand, plan)| options.reduce(&mut b, operand, &plan.1)).collect();
     let maps: Vec<AffineMap> =
         plans.iter().map(|(map, dropped)| AffineMap::new(iterators.len(), 0, kept(map.results(), dropped))).collect();
     let (inputs, outputs) = operands.split_at(old.inputs.len());
@@ -156,26 +174,24 @@ fn drop_from_generic(m: Match<'_>, generic: Generic, options: &UnitDimOptions<'_
     let restore = |(result, (&model, plan)): (Value, (&Value, &(AffineMap, Vec<bool>)))| {
         options.restore(&mut b, result, model, &plan.1)
     };
-    let results: Vec<Value> = zip(results, zip(&checked, &plans).skip(inputs.len())).map(restore).collect();
+    let results: Vec<Value> = zip(results, zip(&originals, &plans).skip(inputs.len())).map(restore).collect();
     Ok(replace_casting(&mut b, old.op, &results))
 }
 
-/// `operand` with size 1 in its type wherever a dropped loop runs along it. The cast keeps the demand that
-/// the size agrees with the loop.
-fn with_unit_sizes(b: &mut Builder<'_>, operand: Value, map: &AffineMap, is_unit: &[bool]) -> Value {
-    let ty = b.type_of(operand);
-    let size = |(expr, &size): (&AffineExpr, &i64)| {
-        if size == DYNAMIC && expr.as_dim().is_some_and(|d| is_unit[d]) { 1 } else { size }
+/// Whether no two steps reach the same element, as each loop alone moves some index.
+fn visits_once(map: &AffineMap) -> bool {
+    let moves_alone = |d: usize, expr: &AffineExpr| {
+        let formula = expr.to_formula(&tilery_ir::Formula::var);
+        formula.terms().len() == 1 && formula.factor_of(AffineVar::Dim(d)) != 0
     };
-    let shape: Vec<i64> = zip(map.results(), shape_of(ty)).map(size).collect();
-    if shape == shape_of(ty) { operand } else { shaped::cast(b, operand, shaped::with_sizes(ty, &shape)) }
+    (0..map.dim_count()).all(|d| map.results().iter().any(|expr| moves_alone(d, expr)))
 }
 
 fn move_inits_to_inputs(m: Match<'_>, generic: Generic) -> Rewrite {
     let mut old = Structured::of(&m, generic).expect("a generic is structured");
     m.require(old.is_parallel() && old.is_on_tensors(&m), "the op is not a parallel one on tensors")?;
     let moves =
-        |&output: &usize| old.body_uses(&m, old.inputs.len() + output) && old.output_maps()[output].is_permutation();
+        |&output: &usize| old.body_uses(&m, old.inputs.len() + output) && visits_once(&old.output_maps()[output]);
     let moved: Vec<usize> = (0..old.outputs.len()).filter(moves).collect();
     m.require(!moved.is_empty(), "no init is read")?;
 
@@ -185,7 +201,9 @@ fn move_inits_to_inputs(m: Match<'_>, generic: Generic) -> Rewrite {
         let (read, map) = (b.arguments(old.body)[count + output], old.output_maps()[output].clone());
         let argument = old.insert_input(&mut b, count, init, map);
         b.replace_uses(read, argument);
-        old.outputs[output] = tensor::empty_like(&mut b, init);
+        if old.covers_output(&b, output) {
+            old.outputs[output] = tensor::empty_like(&mut b, init);
+        }
     }
     Ok(super::replace_by_generic(&mut b, &old))
 }
@@ -261,6 +279,8 @@ fn view_of_empty(m: Match<'_>, op: Op) -> Rewrite {
     let (source, result) = (m.operands(op)[0], m.result(op));
     let fill = m.producer::<linalg::Fill>(source).filter(|_| !m.is(op, &tensor::ExtractSlice) || m.has_one_use(source));
     let is_empty = m.producer::<tensor::Empty>(fill.map_or(source, |fill| fill.outputs(&m)[0])).is_some();
+    let mut parts = m.operands(op).iter().filter(|_| m.is(op, &tensor::Concat));
+    m.require(parts.all(|&part| m.producer::<tensor::Empty>(part).is_some()), "a part is not empty")?;
     m.require(is_empty, "the source is not an empty tensor")?;
     let value = fill.map(|fill| fill.inputs(&m)[0]);
     let mut b = m.rewrite();

@@ -7,12 +7,14 @@ mod lanes;
 mod legalize;
 mod masking;
 mod print;
+mod rows;
 mod to_1d;
 mod to_scf;
 mod transfer;
 
 pub use legalize::legalize;
-pub use to_1d::{lower_arithmetic, lower_masks, lower_to_1d};
+pub use rows::lower_movements;
+pub use to_1d::{lower_arithmetic, lower_masks, lower_to_1d, lower_transfers};
 pub use to_scf::{ToScfOptions, to_scf};
 pub(crate) use transfer::from_memory_order;
 

@@ -102,6 +102,21 @@ pub fn lower_arithmetic(ir: &mut Ir, root: Op, kinds: &[&'static OpDef]) {
     }
 }
 
+/// Lowers the transfers on memrefs that no `vector.mask` applies to.
+pub fn lower_transfers(ir: &mut Ir, root: Op) -> Result<(), Diagnostic> {
+    for op in ir.descendants(root) {
+        let is_ready = |transfer: &Transfer| {
+            ir.type_of(transfer.base).is_memref() && vector::masking(ir, op).is_none() && can_unroll(ir, op)
+        };
+        if let Some(transfer) = Transfer::of(ir, op).filter(is_ready) {
+            let b = &mut Builder::before(ir, op);
+            let result = access::lower_transfer(b, op, &transfer)?;
+            b.replace(op, result.as_slice());
+        }
+    }
+    Ok(())
+}
+
 pub fn lower_masks(ir: &mut Ir, root: Op) {
     for mask in ir.find_all::<vector::Mask>(root) {
         if !mask.masked(ir).is_some_and(|op| ir.is(op, &vector::Contract) && !can_unroll(ir, op)) {

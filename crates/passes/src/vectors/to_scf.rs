@@ -19,6 +19,11 @@ pub struct ToScfOptions {
 
 /// Leaves transfers of the target rank that run along adjacent elements, and prints of scalars.
 pub fn to_scf(ir: &mut Ir, root: Op, options: &ToScfOptions) {
+    for mask in ir.find_all::<vector::Mask>(root) {
+        if arith::is_int(ir, mask.mask(ir), 1) {
+            crate::scalar::replace_by_block(ir, mask.op, ir.body(mask), &[]);
+        }
+    }
     for op in ir.descendants(root) {
         if let Some(source) = printed_vector(ir, op) {
             let b = &mut Builder::before(ir, op);
@@ -36,7 +41,8 @@ impl ToScfOptions {
     fn applies(&self, ir: &Ir, op: Op, transfer: &Transfer) -> bool {
         let is_plain =
             ir.type_of(transfer.base).element() == transfer.vector.element() && vector::masking(ir, op).is_none();
-        is_plain && can_unroll(ir, op) && !(is_in_memory_order(transfer) && self.keeps(ir, transfer))
+        let is_in_reach = if self.full_unroll { can_unroll(ir, op) } else { !transfer.vector.is_scalable() };
+        is_plain && is_in_reach && !(is_in_memory_order(transfer) && self.keeps(ir, transfer))
     }
 
     fn keeps(&self, ir: &Ir, transfer: &Transfer) -> bool {
@@ -59,7 +65,7 @@ impl ToScfOptions {
                 guarded(b, transfer, data, is_set, |b| data.build(b, &Transfer { mask: None, ..transfer.clone() }))
             }
             1 => by_elements(b, transfer, data),
-            _ if self.full_unroll => self.unrolled(b, transfer, data),
+            _ if self.full_unroll || transfer.vector.shape()[0] == 1 => self.unrolled(b, transfer, data),
             _ => self.through_buffer(b, transfer, data),
         }
     }
