@@ -28,7 +28,7 @@ fn check(text: &str, seed: u64) -> Result<(), String> {
     let mut ir =
         parse(&source, tilery_dialects::registry(), &ParseOptions::default()).map_err(|error| source.render(&error))?;
     let (root, expected) = (ir.root(), observe(&ir, false)?);
-    let is_whole = seed % 2 == 0;
+    let is_whole = seed.is_multiple_of(2);
     let options = if is_whole {
         BufferizeOptions::whole_program()
     } else {
@@ -46,9 +46,9 @@ fn check(text: &str, seed: u64) -> Result<(), String> {
             .and_then(|found| if found == expected { Ok(()) } else { Err(format!("{found:?} is not {expected:?}")) });
         same.map_err(|problem| format!("after {name}: {problem}\n{}", ir.display(root)))
     };
-    step("canonicalize", seed % 3 == 0, &|ir| canonicalize(ir, root))?;
-    step("eliminate_empty_tensors", seed % 5 == 0, &|ir| buffers::eliminate_empty_tensors(ir, root))?;
-    step("check_tensor_shapes", seed % 7 == 0, &|ir| buffers::check_tensor_shapes(ir, root))?;
+    step("canonicalize", seed.is_multiple_of(3), &|ir| canonicalize(ir, root))?;
+    step("eliminate_empty_tensors", seed.is_multiple_of(5), &|ir| buffers::eliminate_empty_tensors(ir, root))?;
+    step("check_tensor_shapes", seed.is_multiple_of(7), &|ir| buffers::check_tensor_shapes(ir, root))?;
     step("bufferize", true, &|ir| buffers::bufferize(ir, root, &options).unwrap())?;
     step("hoist_from_loops", seed % 7 == 1, &|ir| buffers::hoist_from_loops(ir, root))?;
     step("deallocate", true, &|ir| buffers::deallocate(ir, root))?;

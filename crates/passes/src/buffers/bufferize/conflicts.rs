@@ -136,10 +136,9 @@ impl Body<'_, '_> {
             return true;
         }
         let across_trips = repeats.is_some();
-        if read.op == write.op && !across_trips {
-            if read.operand == write.operand || (write.tolerates)(ir, read.operand, holder.view == written) {
-                return true;
-            }
+        let is_own = || read.operand == write.operand || (write.tolerates)(ir, read.operand, holder.view == written);
+        if read.op == write.op && !across_trips && is_own() {
+            return true;
         }
         let mut seen = holder.view;
         if ir.is(read.op, &tensor::ExtractSlice) {

@@ -2,7 +2,7 @@
 
 use std::iter::zip;
 
-use tilery_dialects::arith::{self, FloatPredicate, IntPredicate};
+use tilery_dialects::arith::{self, IntPredicate};
 use tilery_dialects::shaped::{self, SizeExpr};
 use tilery_dialects::{indices, memref, rt, scf, vector};
 use tilery_ir::{DYNAMIC, IndexExpr, Ir, Layout, Op, Strided, Type, Value};
@@ -30,7 +30,8 @@ impl Checker<'_, '_> {
         let first = self.b.operands(op).first().copied();
         match (self.b.name(op), first) {
             ("memref.load" | "memref.store" | "memref.atomic_rmw" | "memref.generic_atomic_rmw", _) => {
-                self.element(self.b.operands_named(op, "memref")[0], &self.b.operands_named(op, "indices").to_vec());
+                let index = self.b.operands_named(op, "indices").to_vec();
+                self.element(self.b.operands_named(op, "memref")[0], &index);
             }
             ("memref.alloc" | "memref.alloca", _) => self.allocation(),
             ("memref.subview", Some(source)) => self.slices(source, &shaped::slices(&self.b, op)),
@@ -96,26 +97,9 @@ impl Checker<'_, '_> {
     }
 
     fn allocation(&mut self) {
-        /// No size in bytes that passes this can overflow.
-        const MOST_BYTES: i64 = 1 << 60;
-        let ty = self.b.type_of(self.b.result(self.op));
-        let known = ty.shape().iter().filter(|&&size| size != DYNAMIC);
-        let bytes = known.fold(ty.element().byte_size().unwrap_or(1) as i64, |bytes, &size| bytes.saturating_mul(size));
-        let (limit, sizes) = (MOST_BYTES / bytes.max(1), self.b.operands_named(self.op, "sizes").to_vec());
-        let formulas: Vec<SizeExpr> = sizes.iter().map(|&size| self.value(size)).collect();
-        formulas.iter().for_each(|size| self.not_negative(size.clone(), &[], "has a negative size"));
-        let problem = "has a size that overflows";
-        if sizes.len() < 2 {
-            return self.not_negative(SizeExpr::from(limit) - product(&formulas), &[], problem);
-        }
-        // A product of floats cannot wrap around.
-        let b = &mut self.b;
-        let factors: Vec<Value> = sizes.into_iter().map(|size| arith::convert(b, size, Type::F64, false)).collect();
-        let count =
-            factors[1..].iter().fold(factors[0], |count, &factor| arith::binary(b, &arith::MulF, count, factor));
-        let limit = arith::float_constant(b, limit as f64, Type::F64);
-        let holds = arith::cmpf(b, FloatPredicate::Ole, count, limit);
-        self.assert(holds, problem);
+        let result = self.b.result(self.op);
+        let bytes = self.b.type_of(result).element().byte_size().unwrap_or(1) as i64;
+        self.shape(&[self.sizes(result), vec![bytes.into()]].concat());
     }
 
     fn cast(&mut self, mut source: Value) {
@@ -192,7 +176,10 @@ impl Checker<'_, '_> {
         let [mut offsets, sizes, strides] = shaped::slice_lists(&self.b, self.op);
         let view = StridedView { buffer: source, offset: offsets.swap_remove(0), sizes, strides };
         let counts: Vec<SizeExpr> = view.sizes.iter().map(|size| self.index(size)).collect();
-        counts.iter().for_each(|size| self.not_negative(size.clone(), &[], "has a negative size"));
+        for (size, stride) in zip(&counts, &view.strides) {
+            self.not_negative(size.clone(), &[], "has a negative size");
+            self.small_product(&[size.clone(), self.index(stride)], OUTSIDE);
+        }
         let ([least, greatest], length) = (view.reach(), self.length(source));
         self.not_negative(self.index(&least), &counts, OUTSIDE);
         self.below(&self.index(&greatest), &self.value(length), &counts, OUTSIDE);
@@ -225,6 +212,7 @@ impl Checker<'_, '_> {
             let holds = self.compare(IntPredicate::Sge, size, &0.into());
             self.assert(holds, "has a negative size");
         }
+        self.small_product(&sizes, OUTSIDE);
         let (length, count) = (self.length(source), product(&sizes));
         let holds = self.compare(IntPredicate::Ule, &count, &self.value(length));
         self.assert(holds, OUTSIDE);

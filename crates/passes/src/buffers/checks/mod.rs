@@ -7,10 +7,10 @@ mod memory;
 mod prover;
 mod shapes;
 
-use tilery_dialects::arith::{self, IntPredicate};
+use tilery_dialects::arith::{self, FloatPredicate, IntPredicate};
 use tilery_dialects::shaped::{self, SizeExpr, SizeVar, Slice};
-use tilery_dialects::{cf, indices, scf};
-use tilery_ir::{Builder, Effect, IndexExpr, Ir, Op, Position, Value};
+use tilery_dialects::{cf, indices, math, scf};
+use tilery_ir::{Builder, Effect, IndexExpr, Ir, Op, Position, Type, Value};
 
 pub use memory::insert_checks;
 use prover::Trips;
@@ -66,11 +66,13 @@ impl<'a, 'ir> Checker<'a, 'ir> {
         cf::assert(&mut self.b, holds, &message);
     }
 
+    fn build(&mut self, formula: &SizeExpr) -> Value {
+        let formula = shaped::build_size(&mut self.b, formula);
+        indices::build(&mut self.b, &formula)
+    }
+
     fn compare(&mut self, predicate: IntPredicate, x: &SizeExpr, y: &SizeExpr) -> Value {
-        let [x, y] = [x, y].map(|formula| {
-            let formula = shaped::build_size(&mut self.b, formula);
-            indices::build(&mut self.b, &formula)
-        });
+        let [x, y] = [x, y].map(|formula| self.build(formula));
         arith::cmpi(&mut self.b, predicate, x, y)
     }
 
@@ -119,6 +121,41 @@ impl<'a, 'ir> Checker<'a, 'ir> {
         self.not_negative(size.clone() - index - 1, counts, problem);
     }
 
+    /// Checks that sizes are not negative, and that multiplying them does not wrap around.
+    fn shape(&mut self, sizes: &[SizeExpr]) {
+        sizes.iter().for_each(|size| self.not_negative(size.clone(), &[], "has a negative size"));
+        self.small_product(sizes, "has a size that overflows");
+    }
+
+    /// Checks that a product is so far from wrapping around that a few of them can still be added up.
+    fn small_product(&mut self, factors: &[SizeExpr], problem: &str) {
+        const LIMIT: i64 = 1 << 59;
+        let known = factors.iter().filter_map(SizeExpr::as_constant).fold(1, i64::saturating_mul).saturating_abs();
+        let open: Vec<&SizeExpr> = factors.iter().filter(|factor| factor.as_constant().is_none()).collect();
+        let Some(limit) = LIMIT.checked_div(known) else { return };
+        match open[..] {
+            [] => self.not_negative((limit - 1).into(), &[], problem),
+            [factor] => [factor.clone(), -factor.clone()]
+                .into_iter()
+                .for_each(|side| self.not_negative(side + limit, &[], problem)),
+            _ => {
+                // A product of floats cannot wrap around.
+                let mut product = arith::float_constant(&mut self.b, 1.0, Type::F64);
+                for factor in open {
+                    let factor = self.build(factor);
+                    let factor = arith::convert(&mut self.b, factor, Type::F64, false);
+                    product = arith::binary(&mut self.b, &arith::MulF, product, factor);
+                }
+                let (size, limit) = (
+                    arith::unary(&mut self.b, &math::AbsF, product),
+                    arith::float_constant(&mut self.b, limit as f64, Type::F64),
+                );
+                let holds = arith::cmpf(&mut self.b, FloatPredicate::Ole, size, limit);
+                self.assert(holds, problem);
+            }
+        }
+    }
+
     fn element(&mut self, accessed: Value, indices: &[Value]) {
         for (d, &index) in indices.iter().enumerate() {
             self.below(&self.value(index), &self.size(accessed, d), &[], &format!("is out of bounds in dimension {d}"));
@@ -139,6 +176,7 @@ impl<'a, 'ir> Checker<'a, 'ir> {
             if step.is(1) {
                 self.not_negative(extent - last - 1, &counts, &problem);
             } else if !size.is(1) {
+                self.small_product(&[size.clone() - 1, step], &problem);
                 self.below(&last, &extent, &counts, &problem);
             }
         }
@@ -155,7 +193,7 @@ impl<'a, 'ir> Checker<'a, 'ir> {
 
     fn expansion(&mut self, source: Value) {
         let sizes: Vec<SizeExpr> = shaped::output_shape(&self.b, self.op).iter().map(|size| self.index(size)).collect();
-        sizes.iter().for_each(|size| self.not_negative(size.clone(), &[], "has a negative size"));
+        self.shape(&sizes);
         for (d, group) in shaped::groups(&self.b, self.op).into_iter().enumerate() {
             self.equal(
                 &product(&sizes[group]),

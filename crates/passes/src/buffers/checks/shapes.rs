@@ -102,10 +102,10 @@ impl Checker<'_, '_> {
             let position = arith::index_constant(&mut self.b, d);
             let size = self.b.folded(tensor::Extract::on(shape, &[position]));
             let size = arith::convert(&mut self.b, size, Type::INDEX, false);
-            self.not_negative(self.value(size), &[], "has a negative size");
             self.value(size)
         };
         let sizes: Vec<SizeExpr> = (0..ty.rank() as i64).map(read).collect();
+        self.shape(&sizes);
         self.gives_sizes(&sizes);
         self.equal(&product(&sizes), &product(&self.sizes(source)), "changes the number of elements");
     }
