@@ -32,6 +32,8 @@ pub fn to_launches(ir: &mut Ir, entry: Func, options: &Options) -> Result<Schedu
 fn simplify_and_schedule(ir: &mut Ir, options: &Options) -> Result<Schedule, Diagnostic> {
     let root = ir.root();
     scalar::symbol_dce(ir, root);
+    scalar::lower_ml_globals(ir, root)?;
+    scalar::index_to_arith(ir, root);
     scalar::inline(ir, root);
     scalar::symbol_dce(ir, root);
     structured::decompose(ir, root)?;
@@ -89,7 +91,7 @@ fn legalize(ir: &mut Ir, machine: &Machine) -> Done {
     buffers::expand_strided_metadata(ir, root);
     buffers::flatten(ir, root)?;
     scalar::lower_affine(ir, root);
-    Ok(())
+    scalar::split_complex(ir, root)
 }
 
 const MACHINE_OPTIONS: &[PassOption] = &[

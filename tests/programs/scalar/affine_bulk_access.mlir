@@ -17,3 +17,5 @@ func.func @main() {
   memref.dealloc %tag : memref<1xi32>
   return
 }
+
+// OUT: ( 3, 4, 4 )

@@ -30,3 +30,6 @@ func.func @main() {
   memref.dealloc %m : memref<4x4xi32>
   return
 }
+
+// OUT: 18
+// OUT: 14

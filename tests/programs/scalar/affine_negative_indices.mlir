@@ -29,3 +29,10 @@ func.func @main() {
   call @show(%x, %n) : (index, index) -> ()
   return
 }
+
+// OUT: -209
+// OUT: -318
+// OUT: -207
+// OUT: -7
+// OUT: 7
+// OUT: 2983

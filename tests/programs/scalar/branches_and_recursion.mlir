@@ -38,3 +38,5 @@ func.func @main() {
   vector.print %a : i32
   return
 }
+
+// OUT: 144

@@ -49,3 +49,28 @@ func.func @main() {
   call @show(%x0, %y0) : (f64, f64) -> ()
   return
 }
+
+// OUT: -2.5
+// OUT: 2
+// OUT: -3.5
+// OUT: 6
+// OUT: 6.5
+// OUT: 8
+// OUT: -2.23529
+// OUT: -0.941176
+// OUT: -96.5053
+// OUT: -160.656
+// OUT: -1.2001
+// OUT: -0.140324
+// OUT: 3
+// OUT: -4
+// OUT: -3
+// OUT: -4
+// OUT: -0.6
+// OUT: 0.8
+// OUT: 117
+// OUT: 44
+// OUT: 5
+// OUT: 2.2143
+// OUT: 0
+// OUT: 1

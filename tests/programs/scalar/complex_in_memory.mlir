@@ -26,3 +26,6 @@ func.func @main() {
   memref.dealloc %products : memref<?xcomplex<f32>>
   return
 }
+
+// OUT: 4611686019492741120
+// OUT: 2

@@ -29,3 +29,14 @@ func.func @main() {
   call @show(%x1, %y1) : (f64, f64) -> ()
   return
 }
+
+// OUT: 0.96
+// OUT: 0.28
+// OUT: 2e+150
+// OUT: 1e+150
+// OUT: 5e+300
+// OUT: -0
+// OUT: -1
+// OUT: 0
+// OUT: 2
+// OUT: 4

@@ -21,3 +21,14 @@ func.func @main() {
   call @show(%x1) : (f32) -> ()
   return
 }
+
+// OUT: 2048
+// OUT: 2048
+// OUT: 2050
+// OUT: 2048
+// OUT: 2050
+// OUT: -inf
+// OUT: -inf
+// OUT: -65504
+// OUT: -65504
+// OUT: -inf

@@ -19,3 +19,10 @@ func.func @main() {
   call @show(%x0, %y0) : (i8, i8) -> ()
   return
 }
+
+// OUT: 125
+// OUT: 1
+// OUT: -128
+// OUT: 1
+// OUT: -128
+// OUT: 126

@@ -30,3 +30,14 @@ func.func @main() {
   call @show(%x0, %y0) : (f32, f32) -> ()
   return
 }
+
+// OUT: -5.25
+// OUT: -9.75
+// OUT: -16.875
+// OUT: -3.33333
+// OUT: -0.75
+// OUT: 7.5
+// OUT: -24.375
+// OUT: -7
+// OUT: 2
+// OUT: -7.5

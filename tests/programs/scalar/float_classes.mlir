@@ -23,3 +23,20 @@ func.func @main() {
   call @show(%x3) : (f32) -> ()
   return
 }
+
+// OUT: 1
+// OUT: 0
+// OUT: 0
+// OUT: 0
+// OUT: 0
+// OUT: 1
+// OUT: 0
+// OUT: 0
+// OUT: 0
+// OUT: 0
+// OUT: 1
+// OUT: 0
+// OUT: 0
+// OUT: 0
+// OUT: 1
+// OUT: 1

@@ -33,3 +33,24 @@ func.func @main() {
   call @show(%x1, %y1) : (f32, f32) -> ()
   return
 }
+
+// OUT: 0
+// OUT: 1
+// OUT: 0
+// OUT: 1
+// OUT: 1
+// OUT: 0
+// OUT: 0
+// OUT: 1
+// OUT: 1
+// OUT: 0
+// OUT: 0
+// OUT: 0
+// OUT: 0
+// OUT: 0
+// OUT: 0
+// OUT: 1
+// OUT: 1
+// OUT: 1
+// OUT: 1
+// OUT: 1

@@ -22,3 +22,12 @@ func.func @main() {
   call @show(%x1, %y1) : (f64, f64) -> ()
   return
 }
+
+// OUT: nan
+// OUT: nan
+// OUT: 1
+// OUT: 1
+// OUT: 0
+// OUT: -0
+// OUT: 1
+// OUT: -0

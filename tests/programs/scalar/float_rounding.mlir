@@ -23,3 +23,16 @@ func.func @main() {
   call @show(%x1) : (f32) -> ()
   return
 }
+
+// OUT: 3
+// OUT: 2
+// OUT: 3
+// OUT: 2
+// OUT: 2
+// OUT: 2.5
+// OUT: -0
+// OUT: -1
+// OUT: -1
+// OUT: -0
+// OUT: -0
+// OUT: 0.5

@@ -24,3 +24,6 @@ func.func @main() {
   call @apply(%double, %five) : ((i32) -> i32, i32) -> ()
   return
 }
+
+// OUT: 25
+// OUT: 10

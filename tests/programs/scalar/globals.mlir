@@ -23,3 +23,6 @@ func.func @main() {
   call @advance() : () -> ()
   return
 }
+
+// OUT: 2
+// OUT: 14

@@ -27,3 +27,14 @@ func.func @main() {
   call @show(%x1) : (f32) -> ()
   return
 }
+
+// OUT: 2048
+// OUT: 2048
+// OUT: 45.25
+// OUT: 2048
+// OUT: 2048
+// OUT: 259
+// OUT: 256
+// OUT: 16.0312
+// OUT: 256
+// OUT: 256

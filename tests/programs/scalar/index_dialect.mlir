@@ -80,3 +80,29 @@ func.func @main() {
   call @show(%x0, %y0) : (index, index) -> ()
   return
 }
+
+// OUT: -18
+// OUT: -26
+// OUT: -88
+// OUT: -5
+// OUT: 4611686018427387898
+// OUT: -5
+// OUT: 4611686018427387899
+// OUT: -6
+// OUT: -2
+// OUT: 2
+// OUT: 4
+// OUT: -22
+// OUT: -22
+// OUT: 4
+// OUT: -352
+// OUT: -2
+// OUT: 1152921504606846974
+// OUT: 0
+// OUT: -18
+// OUT: -18
+// OUT: 1
+// OUT: -22
+// OUT: 64
+// OUT: 5
+// OUT: 1

@@ -26,3 +26,12 @@ func.func @main() {
   call @show(%x0) : (i16) -> ()
   return
 }
+
+// OUT: -15000
+// OUT: 50536
+// OUT: 104
+// OUT: 50536
+// OUT: -15000
+// OUT: 50536
+// OUT: -5.40625
+// OUT: -15000

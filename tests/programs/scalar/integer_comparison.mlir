@@ -32,3 +32,15 @@ func.func @main() {
   call @show(%x0, %y0) : (i16, i16) -> ()
   return
 }
+
+// OUT: 0
+// OUT: 1
+// OUT: 1
+// OUT: 1
+// OUT: 0
+// OUT: 0
+// OUT: 0
+// OUT: 0
+// OUT: 1
+// OUT: 1
+// OUT: -1

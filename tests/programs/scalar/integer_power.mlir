@@ -21,3 +21,8 @@ func.func @main() {
   call @show(%x3, %y3) : (i32, i32) -> ()
   return
 }
+
+// OUT: 243
+// OUT: 0
+// OUT: -1
+// OUT: 1

@@ -27,3 +27,18 @@ func.func @main() {
   call @show(%x1, %y1) : (i13, i13) -> ()
   return
 }
+
+// OUT: 192
+// OUT: -125
+// OUT: 899
+// OUT: 1000
+// OUT: 0
+// OUT: 3
+// OUT: 5
+// OUT: 0
+// OUT: 0
+// OUT: 0
+// OUT: 0
+// OUT: 13
+// OUT: 13
+// OUT: 0

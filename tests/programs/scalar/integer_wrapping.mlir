@@ -30,3 +30,14 @@ func.func @main() {
   call @show(%x0, %y0) : (i8, i8) -> ()
   return
 }
+
+// OUT: -23
+// OUT: 79
+// OUT: -20
+// OUT: 12
+// OUT: -35
+// OUT: -47
+// OUT: 77
+// OUT: -100
+// OUT: -100
+// OUT: 77

@@ -25,3 +25,8 @@ func.func @main() {
   call @count(%c10, %c250, %c50) : (i8, i8, i8) -> ()
   return
 }
+
+// OUT: 3
+// OUT: 3
+// OUT: 0
+// OUT: 5

@@ -38,3 +38,6 @@ func.func @main() {
   memref.dealloc %m : memref<4xindex>
   return
 }
+
+// OUT: 33
+// OUT: 36864

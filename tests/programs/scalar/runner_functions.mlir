@@ -20,3 +20,9 @@ func.func @main() {
   vector.print %has_begun : i1
   return
 }
+
+// OUT: Unranked Memref base@ = 0x0 rank = 2 offset = 0 sizes = [2, 2] strides = [2, 1] data =
+// OUT: [[0,   1.5],
+// OUT:  [-2,   0]]
+// OUT: -3, -3
+// OUT: 1

@@ -15,3 +15,6 @@ func.func @main() {
   call @show(%x0, %y0) : (f32, f32) -> ()
   return
 }
+
+// OUT: -3
+// OUT: -24

@@ -25,3 +25,9 @@ func.func @main() {
   }
   return
 }
+
+// OUT: 14
+// OUT: 8
+// OUT: 2
+// OUT: 10
+// OUT: 4

@@ -16,3 +16,5 @@ func.func @main() {
   vector.print %divisor#0 : i64
   return
 }
+
+// OUT: 21
