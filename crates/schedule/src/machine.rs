@@ -23,6 +23,11 @@ impl Machine {
         Machine { lanes, vector_registers, has_fma, l1: 32 << 10, l2: 512 << 10, smallest_task: 16_000, threads }
     }
 
+    /// How many tasks to cut large work into: enough for a thread that falls behind to be helped by the others.
+    pub fn tasks(&self) -> i64 {
+        if self.threads == 1 { 1 } else { 8 * self.threads }
+    }
+
     /// Takes the cache sizes from the host, where it tells them.
     pub fn with_host_caches(self) -> Machine {
         let size = |index: u32| {

@@ -65,6 +65,10 @@ pub fn to_low_form(ir: &mut Ir, machine: &Machine, is_checked: bool) -> Done {
     structured::to_loops(ir, root)?;
     scalar::lower_runner_calls(ir, root)?;
     scalar::lower_affine(ir, root);
+    if machine.threads > 1 {
+        scalar::share_parallel_loops(ir, root, machine.tasks());
+        scalar::lower_affine(ir, root);
+    }
     scalar::lower_control(ir, root)?;
     buffers::lower_memref_ops(ir, root)?;
     vectors::lower_to_1d(ir, root)?;

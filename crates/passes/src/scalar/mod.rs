@@ -13,6 +13,7 @@ mod peel;
 mod runner;
 mod sccp;
 mod symbols;
+mod threads;
 mod to_branches;
 mod unroll;
 
@@ -35,6 +36,7 @@ pub use peel::{peel_first_iteration, peel_last_iteration};
 pub use runner::lower_runner_calls;
 pub use sccp::propagate_constants;
 pub use symbols::{inline, symbol_dce};
+pub use threads::share_parallel_loops;
 pub use to_branches::scf_to_cf;
 pub use unroll::unroll;
 

@@ -6,9 +6,6 @@ use crate::Machine;
 use crate::graph::element_bytes;
 use crate::nest::{Facts, Index, Nest, NodeId, TensorId, Var, likely, stride};
 
-/// Enough for a thread that falls behind to be helped by the others.
-const TASKS_PER_THREAD: i64 = 8;
-
 pub struct KernelPlan {
     pub nests: Vec<Plan>,
     /// The digits of a task's number, slowest first.
@@ -109,11 +106,7 @@ impl Plan {
         let (chosen, cost) = choose_vector_loop(&nest, &facts, machine, &Freedom::NONE);
         let vector = nest.panel.map(|panel| panel.0).or(chosen);
         let mut plan = Plan::plain(nest, vector);
-        let wanted = if machine.threads == 1 {
-            1
-        } else {
-            (cost as i64 / machine.smallest_task).clamp(1, TASKS_PER_THREAD * machine.threads)
-        };
+        let wanted = (cost as i64 / machine.smallest_task).clamp(1, machine.tasks());
         match Contraction::of(&plan.nest, &plan.facts, vector) {
             Some(contraction) => plan.contraction(contraction, machine, wanted),
             None => {
@@ -340,7 +333,7 @@ impl Plan {
             };
             wanted = match count.as_constant() {
                 Some(count) if per_task.is(1) => (wanted + count / 2) / count,
-                None if per_task.is(1) => wanted / TASKS_PER_THREAD * 2,
+                None if per_task.is(1) => wanted / 4,
                 _ => 1,
             };
             if !count.is(1) {
