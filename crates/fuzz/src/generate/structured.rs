@@ -186,14 +186,26 @@ impl Generator {
         Some(x)
     }
 
-    fn multiply_and_add(&mut self, reduces: &[bool], inputs: [Read; 2], output: Read, count: usize) -> Option<Tensor> {
+    fn multiply_and_add(
+        &mut self,
+        reduces: &[bool],
+        inputs: [Read; 2],
+        mut output: Read,
+        count: usize,
+    ) -> Option<Tensor> {
+        // Half of the narrow products add up in 32 bits.
+        let narrow = output.0.element;
+        if narrow.bits() < Some(32) && self.random.bool() {
+            output.0 = self.filled(&output.0.sizes(), if narrow.is_float() { Type::F32 } else { Type::I32 });
+        }
         let (bound, suffix) = (
             inputs[0].0.bound * inputs[1].0.bound * count as f64 + 3.0,
             if output.0.element.is_float() { 'f' } else { 'i' },
         );
         (bound <= exact_limit(output.0.element)).then(|| {
-            self.generic(reduces, &inputs, output, |_, body| {
-                let product = body.add(&format!("arith.mul{suffix} %in0, %in1 : $"));
+            self.generic(reduces, &inputs, output, |g, body| {
+                let factors = joined(["%in0", "%in1"].map(|factor| g.convert(body, factor, narrow)));
+                let product = body.add(&format!("arith.mul{suffix} {factors} : $"));
                 (body.add(&format!("arith.add{suffix} %out, {product} : $")), bound)
             })
         })

@@ -1,9 +1,8 @@
 //! The tensor work of one block as a graph of nests, and the steps that turn it into kernels.
 //!
-//! `read` builds the graph, `fuse` merges nests, `split` parts long reductions, `algebra`
-//! cheapens their bodies, `layout` orders each
-//! tensor's axes and packs constants, `group` gathers nests that work on the same rows, and `write`
-//! puts launches of the resulting kernels in place of the ops.
+//! `read` builds the graph, `widen` takes conversions out of contractions, `fuse` merges nests, `split` parts
+//! long reductions, `algebra` cheapens bodies, `layout` orders each tensor's axes and packs constants, `group`
+//! gathers nests that work on the same rows, and `write` puts launches of the kernels in place of the ops.
 
 mod algebra;
 mod buffers;
@@ -13,6 +12,7 @@ mod layout;
 mod read;
 mod read_body;
 mod split;
+mod widen;
 mod write;
 
 use tilery_dialects::shaped::SizeVar;
@@ -83,6 +83,7 @@ pub fn schedule_block(ir: &mut Ir, block: Block, options: &Options, schedule: &m
 }
 
 fn schedule_graph(ir: &mut Ir, mut graph: Graph, options: &Options, schedule: &mut Schedule) {
+    widen::widen_operands(&mut graph);
     fuse::fuse(&mut graph);
     split::split_long_reductions(&mut graph, &options.machine);
     for step in &mut graph.steps {
