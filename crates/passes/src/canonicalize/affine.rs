@@ -23,8 +23,17 @@ pub(super) fn add_patterns(patterns: &mut Patterns<'_>) {
     patterns.add(undo_linearize).add(undo_delinearize).add(drop_unit_dimensions);
 }
 
+/// Takes in the `affine.apply`s that feed a map, which have been composed themselves, unless the results
+/// would grow large. So each op of a long chain costs the same.
 fn composed(ir: &Ir, map: &AffineMap, inputs: &[Value]) -> Vec<IndexExpr> {
-    affine::apply_map(map, inputs, &mut |input| indices::of(ir, input))
+    const MOST_TERMS: usize = 24;
+    let shallow = &mut |input| indices::shallow(ir, input);
+    let formulas = affine::apply_map(map, inputs, &mut |input| {
+        let inner = ir.producer::<affine::Apply>(input).and_then(|apply| indices::of_affine_op(ir, apply.op, shallow));
+        inner.unwrap_or_else(|| shallow(input))
+    });
+    let are_small = formulas.iter().all(|formula| formula.size(MOST_TERMS) < MOST_TERMS);
+    if are_small { formulas } else { affine::apply_map(map, inputs, shallow) }
 }
 
 /// Whether the formulas need other values than the `inputs` of `map`, or fewer mentions of them, or
@@ -76,7 +85,7 @@ fn compose_index(m: Match<'_>, op: Op) -> Rewrite {
             .and_then(|value| m.defining_op(value))
             .filter(|&inner| m.is(inner, def) && def != &affine::Apply);
         let inner = inner.filter(|&inner| affine::Apply { op: inner }.map(&m).map().results().len() < MOST_SIDES);
-        let whole = inner.and_then(|inner| indices::of_affine_op(&m, inner, &mut |input| indices::of(&m, input)));
+        let whole = inner.and_then(|inner| indices::of_affine_op(&m, inner, &mut |input| indices::shallow(&m, input)));
         flatten_extreme(whole.unwrap_or(formula), operator, &mut sides);
     }
     let is_simpler = sides.len() < map.results().len() || (sides.len() == 1 && def != &affine::Apply);

@@ -2,7 +2,7 @@
 //! a whole region at a time instead of being patterns.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tilery_dialects::{arith, cf};
+use tilery_dialects::{arith, cf, func, scf};
 use tilery_ir::dominance::{block_successors, reverse_postorder};
 use tilery_ir::{Attr, Block, Builder, Ir, Op, Position, Region, Traits, Value};
 
@@ -22,9 +22,9 @@ pub(super) fn branching_scopes(ir: &Ir, root: Op) -> Vec<Op> {
 
 /// Says whether anything changed.
 pub(super) fn simplify_blocks(ir: &mut Ir, root: Op) -> bool {
+    let mut changed = dissolve_regions(ir, root);
     let mut regions = Vec::new();
     ir.walk(root, &mut |op| regions.extend(ir.regions(op).iter().filter(|&&region| ir.blocks(region).len() > 1)));
-    let mut changed = false;
     for region in regions {
         let is_known = |&block: &Block| ir.last_op(block).is_some_and(|last| ir.def(last).has(Traits::TERMINATOR));
         if ir.blocks(region).iter().all(is_known) {
@@ -40,6 +40,16 @@ pub(super) fn simplify_blocks(ir: &mut Ir, root: Op) -> bool {
         }
     }
     changed
+}
+
+/// Moves the blocks of each `scf.execute_region` into the region around it, where that may branch. Later
+/// ops go first, so that each split of a block moves few ops.
+fn dissolve_regions(ir: &mut Ir, root: Op) -> bool {
+    let may_branch = |parent| ir.is(parent, &func::Func) || ir.is(parent, &scf::ExecuteRegion);
+    let mut ops = ir.find_all::<scf::ExecuteRegion>(root);
+    ops.retain(|&op| op.no_inline(ir).is_none() && ir.parent_op(op).is_some_and(may_branch));
+    ops.iter().rev().for_each(|op| crate::scalar::flatten(ir, op.op));
+    !ops.is_empty()
 }
 
 /// For each block, the branches to it, each with the number of that successor.

@@ -4,7 +4,7 @@ use tilery_dialects::{arith, cf, func, llvm, scf};
 use tilery_ir::{Attr, Block, Builder, Ir, Match, NoMatch, Op, Patterns, Position, Region, Rewrite, Value};
 
 use super::arith::complemented;
-use crate::scalar::{flatten, inline_yielding, replace_by_block};
+use crate::scalar::{inline_yielding, replace_by_block};
 
 pub(super) fn add_patterns(patterns: &mut Patterns<'_>) {
     patterns.add(drop_true_assertion).add(call_directly).add(inline_region).add(choose_case).add(drop_unused_load);
@@ -88,14 +88,8 @@ fn call_directly(m: Match<'_>, op: func::CallIndirect) -> Rewrite {
 fn inline_region(m: Match<'_>, op: scf::ExecuteRegion) -> Rewrite {
     m.require(op.no_inline(&m).is_none(), "the op is marked to stay")?;
     let (region, block) = (op.region(&m), m.body(op));
-    if m.blocks(region).len() == 1 && m.is(m.terminator(block), &scf::Yield) {
-        return take_region_instead(m, op.op, region);
-    }
-    let may_branch = |parent| m.is(parent, &func::Func) || m.is(parent, &scf::ExecuteRegion);
-    m.require(m.parent_op(op).is_some_and(may_branch), "the op around it takes one block")?;
-    let mut b = m.rewrite();
-    flatten(&mut b, op.op);
-    Ok(b.done())
+    m.require(m.blocks(region).len() == 1 && m.is(m.terminator(block), &scf::Yield), "the region branches")?;
+    take_region_instead(m, op.op, region)
 }
 
 /// Replaces `op` by the contents of one of its regions.
@@ -186,27 +180,26 @@ fn merge_with_previous(m: Match<'_>, second: scf::If) -> Rewrite {
     let (condition, other) = (first.condition(&m), second.condition(&m));
     let is_opposite = complemented(&m, other) == Some(condition) || complemented(&m, condition) == Some(other);
     m.require(condition == other || is_opposite, "the conditions differ")?;
-    let (earlier, results) = (first.results(&m).to_vec(), [first.results(&m), second.results(&m)].concat());
-    let mut b = m.rewrite();
-    let mut state = scf::If::on(condition).results(&b.types_of(&results));
+    let (earlier, mut b) = (first.results(&m).to_vec(), m.rewrite());
+    // The first grows in place, so that a run of branches takes linear time.
     for side in 0..2 {
-        let blocks = [b.entry(b.regions(first)[side]), b.entry(b.regions(second)[side ^ usize::from(is_opposite)])];
-        state = state.region(scf::yielding_region(&mut b, &[], |b, _| {
-            let end = b.position;
-            let mut yielded = blocks[0].map_or(Vec::new(), |block| inline_yielding(b, block, &[], end));
-            if let Some(block) = blocks[1] {
-                for (&result, &value) in earlier.iter().zip(&yielded) {
-                    b.replace_uses_if(result, value, |ir, usage| is_used_in(ir, usage.op, block));
-                }
-                yielded.extend(inline_yielding(b, block, &[], end));
-            }
-            yielded
-        }));
+        let Some(block) = b.entry(b.regions(second)[side ^ usize::from(is_opposite)]) else { continue };
+        let region = b.regions(first)[side];
+        if b.entry(region).is_none() {
+            let empty = b.new_block(&[]);
+            b.append_block(region, empty);
+            b.at(Position::End(empty)).create(scf::Yield::on(&[]));
+        }
+        let last = b.terminator(b.blocks(region)[0]);
+        let mut yielded = b.operands(last).to_vec();
+        for (&result, &value) in earlier.iter().zip(&yielded) {
+            b.replace_uses_if(result, value, |ir, usage| is_used_in(ir, usage.op, block));
+        }
+        yielded.extend(inline_yielding(&mut b, block, &[], Position::Before(last)));
+        b.set_operands_named(last, "values", &yielded);
     }
-    let merged = b.create(state);
-    let values = b.results(merged).to_vec();
-    b.replace(first, &values[..earlier.len()]);
-    Ok(b.replace(second, &values[earlier.len()..]))
+    let results: Vec<Value> = b.types_of(second.results(&b)).into_iter().map(|ty| b.add_result(first.op, ty)).collect();
+    Ok(b.replace(second, &results))
 }
 
 /// A branch that holds only another is one branch on both conditions, if neither does anything otherwise.
