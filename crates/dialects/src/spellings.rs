@@ -19,7 +19,37 @@ pub static RENAMED: &[(&str, &OpDef)] = &[
     ("tensor.unpack", &linalg::UnPack),
 ];
 
-ops! {
+/// The first rows are named linalg ops that have become forms of others.
+macro_rules! old_ops {
+    ([$($Op:ident $name:literal $upgrade:expr, $doc:literal;)*] $($rest:tt)*) => {
+        ops! {
+            $(#[doc = $doc] $Op = $name {
+                operands: { inputs: Many = Any, outputs: Many = Shaped },
+                results: { results: Many = Tensor },
+                syntax: "{attrs} ins({inputs} : {inputs:type}) outs({outputs} : {outputs:type}) {?-> {results:type}?}",
+                interfaces: [&Upgrade($upgrade)],
+            })*
+            $($rest)*
+        }
+    };
+}
+
+old_ops! {
+    [
+        MatmulTransposeA "linalg.matmul_transpose_a" |b, op| transpose_factor(b, op, &linalg::Matmul, 0),
+            "`linalg.matmul` with indexing maps.";
+        MatmulTransposeB "linalg.matmul_transpose_b" |b, op| transpose_factor(b, op, &linalg::Matmul, 1),
+            "`linalg.matmul` with indexing maps.";
+        BatchMatmulTransposeA "linalg.batch_matmul_transpose_a" |b, op| transpose_factor(b, op, &linalg::BatchMatmul, 0),
+            "`linalg.batch_matmul` with indexing maps.";
+        BatchMatmulTransposeB "linalg.batch_matmul_transpose_b" |b, op| transpose_factor(b, op, &linalg::BatchMatmul, 1),
+            "`linalg.batch_matmul` with indexing maps.";
+        ElemwiseUnary "linalg.elemwise_unary" |b, op| name_function(b, op, "exp"),
+            "The op that `fun` names, if the operands all have one type.";
+        ElemwiseBinary "linalg.elemwise_binary" |b, op| name_function(b, op, "add"),
+            "The op that `fun` names, if the operands all have one type.";
+    ]
+
     /// `bufferization.to_buffer`; the tensor's type may be left out.
     ToMemRef = "bufferization.to_memref" {
         operands: { tensor: One = Derived("result", tensor_like) },
@@ -139,6 +169,43 @@ pub(crate) fn register(registry: &mut Registry) {
 fn rename(b: &mut Builder<'_>, op: Op, def: &'static OpDef) -> Verified {
     b.replace_with(op, OpState { def, ..OpState::like(b, op) });
     Ok(())
+}
+
+/// Like [`rename`], for a named linalg op, which needs its body built.
+fn rename_structured(b: &mut Builder<'_>, op: Op, def: &'static OpDef) -> Verified {
+    let state = OpState { def, ..OpState::like(b, op) };
+    let new = linalg::build_named(b, state).map_err(|problem| b.error(op, problem))?;
+    let results = b.results(new).to_vec();
+    ensure!(
+        b,
+        op,
+        b.types_of(&results) == b.types_of(b.results(op)),
+        "needs a result for each tensor that it computes"
+    );
+    b.replace(op, &results);
+    Ok(())
+}
+
+fn transpose_factor(b: &mut Builder<'_>, op: Op, def: &'static OpDef, factor: usize) -> Verified {
+    let m = usize::from(def == &linalg::BatchMatmul);
+    let (n, k) = (m + 1, m + 2);
+    let mut matrices = [[m, k], [k, n], [m, n]];
+    matrices[factor].reverse();
+    let maps = matrices.map(|matrix| Attr::Map(tilery_ir::AffineMap::projection(k + 1, (0..m).chain(matrix))));
+    b.set_attr(op, "indexing_maps", Attr::array(maps));
+    rename_structured(b, op, def)
+}
+
+fn name_function(b: &mut Builder<'_>, op: Op, default: &str) -> Verified {
+    let function = b.remove_attr(op, "fun").map_or(default.to_owned(), |fun| fun.to_string());
+    let name = function.trim_end_matches('>').rsplit('<').next().unwrap_or(default).trim_end_matches("_signed");
+    let def = b
+        .registry()
+        .op(&format!("linalg.{name}"))
+        .filter(|def| linalg::is_structured_kind(def) && def.attrs.is_empty());
+    let def = def.ok_or_else(|| b.error(op, format!("has the function '{name}', for which there is no named op")))?;
+    b.remove_attr(op, "cast");
+    rename_structured(b, op, def)
 }
 
 fn tensor_like(ty: Type) -> Type {

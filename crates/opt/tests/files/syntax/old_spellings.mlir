@@ -27,3 +27,13 @@ func.func @buffers(%t: tensor<?xf32>, %n: index) {
   %3 = linalg.init_tensor [%n, 4] : tensor<?x4xf32>
   return
 }
+
+// CHECK-LABEL: func @structured
+// CHECK: linalg.matmul indexing_maps = [{{.*}}] ins(%arg0, %arg0
+// CHECK: linalg.max ins(
+func.func @structured(%a: tensor<2x3xf32>, %c: tensor<2x2xf32>) {
+  %0 = linalg.matmul_transpose_b ins(%a, %a : tensor<2x3xf32>, tensor<2x3xf32>) outs(%c : tensor<2x2xf32>) -> tensor<2x2xf32>
+  %1 = linalg.elemwise_binary {fun = #linalg.binary_fn<max_signed>}
+      ins(%0, %c : tensor<2x2xf32>, tensor<2x2xf32>) outs(%c : tensor<2x2xf32>) -> tensor<2x2xf32>
+  return
+}
