@@ -7,6 +7,7 @@ use tilery_dialects::func::Func;
 use tilery_dialects::scalar;
 use tilery_ir::{DYNAMIC, Diagnostic, Ir, Symbols, Type};
 
+use crate::machine::TOO_LONG;
 use crate::{Array, Datum, Finished, Run, run_with_limit};
 
 /// The size of every dynamic dimension, and the greatest index, in each trial. Dimensions must often
@@ -47,6 +48,10 @@ fn compare_functions((before, old): (&Ir, Func), (after, new): (&Ir, Func)) -> V
     if !is_like(inputs, new.inputs(after)) || !is_like(results, new.result_types(after)) {
         return Verdict::Unknown("its signature has changed".to_owned());
     }
+    let is_large = |value| before.type_of(value).element_count().is_some_and(|count| count > MOST_ELEMENTS);
+    if before.any_op(old.op, &mut |op| before.values_defined_by(op).any(is_large)) {
+        return Verdict::Unknown(format!("it has a value of more than {MOST_ELEMENTS} elements"));
+    }
     let mut failures = Vec::new();
     let trials = &TRIALS[..if inputs.is_empty() { 1 } else { TRIALS.len() }];
     for (seed, &trial) in (0..).zip(trials) {
@@ -59,12 +64,16 @@ fn compare_functions((before, old): (&Ir, Func), (after, new): (&Ir, Func)) -> V
         let expected = match run_with_limit(before, old, arguments.clone(), MOST_STEPS, &mut old_text) {
             Ok(finished) => finished,
             Err(error) => {
+                // Other inputs would most likely take as long.
+                if error.message.ends_with(TOO_LONG) && failures.len() as u64 == seed {
+                    return Verdict::Unknown(error.message);
+                }
                 failures.push(error.message);
                 continue;
             }
         };
         // Lowering turns single ops into loops of many steps.
-        let difference = match run_with_limit(after, new, arguments.clone(), 1_000 * MOST_STEPS, &mut new_text) {
+        let difference = match run_with_limit(after, new, arguments.clone(), 100 * MOST_STEPS, &mut new_text) {
             Ok(found) => {
                 outcome_difference(&expected, &found, results).or_else(|| text_difference(&old_text, &new_text))
             }

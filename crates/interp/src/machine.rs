@@ -26,6 +26,8 @@ pub enum Fault {
 
 pub type Run<T> = Result<T, Fault>;
 
+pub(crate) const TOO_LONG: &str = "runs for too long";
+
 /// How many blocks may be running at once, counting those of callers.
 const MOST_DEPTH: usize = 30_000;
 
@@ -111,7 +113,7 @@ impl<'a> Machine<'a> {
         if self.depth == MOST_DEPTH {
             return Err(format!("recurses more than {MOST_DEPTH} blocks deep").into());
         }
-        self.steps_left = self.steps_left.checked_sub(1).ok_or("runs for too long")?;
+        self.steps_left = self.steps_left.checked_sub(1).ok_or(TOO_LONG)?;
         self.depth += 1;
         for op in ir.ops(block).take_while(|&op| !ir.def(op).has(Traits::TERMINATOR)) {
             self.run_op(op)?;

@@ -108,7 +108,7 @@ impl<'a> Session<'a> {
     ) -> Result<(), Diagnostic> {
         let dumps = &self.settings.dumps;
         let is_listed = |names: &[String]| names.iter().any(|name| name == "all" || name == pass.name);
-        let original = self.settings.checks_semantics.then(|| runnable(ir));
+        let original = self.settings.checks_semantics.then(|| (runnable(ir), self.text_of(ir, ir.root())));
         for &target in targets {
             if ir.is_erased(target) {
                 continue;
@@ -133,7 +133,7 @@ impl<'a> Session<'a> {
                 |error: Diagnostic| Diagnostic::new(error.loc, format!("after the pass '{}', {error}", pass.name));
             self.timed("(verify)", |_| verify(ir)).map_err(blame)?;
         }
-        if let Some(original) = original {
+        if let Some((original, _)) = original.filter(|(_, text)| *text != self.text_of(ir, ir.root())) {
             let blame = |error: Diagnostic| Diagnostic::new(error.loc, format!("the pass '{}' {error}", pass.name));
             for skipped in
                 self.timed("(check)", |_| equivalence::compare_modules(&original, &runnable(ir))).map_err(blame)?
