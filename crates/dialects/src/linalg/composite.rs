@@ -152,6 +152,12 @@ fn verify_output_shape(ir: &Ir, op: Op, wanted: &[i64]) -> Verified {
     ensure!(
         ir,
         op,
+        ir.is(op, &Softmax) || input.element() == output.element(),
+        "needs {input} and {output} to have one element type"
+    );
+    ensure!(
+        ir,
+        op,
         compatible_shapes(wanted, output.shape()),
         "turns {input} into {}, not {output}",
         output.with_shape(wanted)

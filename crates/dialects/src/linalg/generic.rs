@@ -347,7 +347,14 @@ fn parse_with_payload(p: &mut OpParser<'_, '_>) -> Parsed<()> {
     if !p.eat("{") {
         parse_middle(p)?;
         let arguments = p.delimited("(", ")", |p| Ok(p.argument()?.0))?;
-        return p.region(&arguments).map(drop);
+        let (region, types) = (p.region(&arguments)?, syntax::argument_types(p));
+        // Up to LLVM 21, the body of a map took no element of the output.
+        if let (true, Some(body), Some(&init)) =
+            (p.def() == &Map && arguments.len() + 1 == types.len(), p.ir.entry(region), types.last())
+        {
+            p.ir.add_argument(body, init);
+        }
+        return Ok(());
     }
     let name = p.keyword()?;
     let def = p.ir.registry().op(name).ok_or_else(|| p.op_error(format!("names the unknown op '{name}'")))?;

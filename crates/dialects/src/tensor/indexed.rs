@@ -163,15 +163,15 @@ fn fold_extract(ir: &Ir, extract: Extract) -> Option<Folded> {
     if let Some(scalar) = elements.filter(|elements| elements.is_splat()).and_then(|elements| element_at(elements, 0)) {
         return Some(scalar.into());
     }
-    if let Some(splat) = ir.producer::<Splat>(tensor) {
-        return Some(splat.input(ir).into());
-    }
     if let Some(insert) = ir.producer::<Insert>(tensor) {
         return (insert.indices(ir) == indices).then(|| insert.scalar(ir).into());
     }
     let position = zip(indices, ir.type_of(tensor).shape()).try_fold(0i64, |position, (&index, &size)| {
         position.checked_mul(size)?.checked_add(ir.constant_int(index).filter(|index| (0..size).contains(index))?)
     })? as usize;
+    if let Some(splat) = ir.producer::<Splat>(tensor) {
+        return Some(splat.input(ir).into());
+    }
     match ir.producer::<FromElements>(tensor) {
         Some(list) => Some(list.elements(ir)[position].into()),
         None => element_at(elements?, position).map(Folded::Constant),

@@ -86,8 +86,12 @@ macro_rules! kinds {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Kind { $($variant),* }
 
-        pub(super) static KIND: EnumDef =
-            EnumDef { name: "vector.kind", cases: &[$(($keyword, Kind::$variant as u32)),*], separator: None };
+        /// The last two cases are how LLVM 17 and earlier spelled two others.
+        pub(super) static KIND: EnumDef = EnumDef {
+            name: "vector.kind",
+            cases: &[$(($keyword, Kind::$variant as u32),)* ("minf", Kind::MinimumF as u32), ("maxf", Kind::MaximumF as u32)],
+            separator: None,
+        };
         const KINDS: &[(Kind, &str, &str)] = &[$((Kind::$variant, $on_integers, $on_floats)),*];
     };
 }

@@ -166,12 +166,26 @@ fn wanted_mask(ir: &Ir, op: Op) -> Option<Type> {
     }
 }
 
+/// Whether a mask without an op can choose between what it yields and `passthru`.
+fn is_selectable(ir: &Ir, mask: Mask, passthru: Value) -> bool {
+    let ty = ir.type_of(passthru);
+    ir.types_of(mask.results(ir)) == [ty] && (!ty.is_shaped() || ty.with_element(Type::I1) == ir.type_of(mask.mask(ir)))
+}
+
 fn verify_mask(ir: &Ir, mask: Mask) -> Verified {
     let is_small = |block| ir.arguments(block).is_empty() && ir.ops(block).count() <= 2;
     ensure!(ir, mask, ir.entry(mask.region(ir)).is_some_and(is_small), "holds one block with at most one op to mask");
     let yielded = ir.operands(ir.terminator(ir.body(mask)));
     ensure!(ir, mask, ir.types_of(yielded) == ir.types_of(mask.results(ir)), "must yield the types of its results");
-    let Some(masked) = mask.masked(ir) else { return Ok(()) };
+    let Some(masked) = mask.masked(ir) else {
+        ensure!(
+            ir,
+            mask,
+            mask.passthru(ir).is_none_or(|passthru| is_selectable(ir, mask, passthru)),
+            "cannot pass that value through"
+        );
+        return Ok(());
+    };
     let Some(wanted) = wanted_mask(ir, masked) else {
         return Err(ir.error(mask, format!("cannot mask this '{}'", ir.name(masked))));
     };

@@ -234,11 +234,14 @@ fn fold_result(ir: &Ir, op: Op, movement: &Movement, result: usize, ty: Type) ->
     if let Some(same) = candidates.pop() {
         return Some(same.into());
     }
+    // Poison may be any value, so among constants it is taken as 0.
     let end = |element| path(element).last().filter(|end| !ub::is_poison(ir, end.0));
     if (0..count).all(|element| end(element).is_none()) {
         return Some(ub::poison_attr().into());
     }
-    let bits = |element| end(element).and_then(|(value, element)| constant_bits(ir, value, element));
+    let may_invent = ir.is(op, &Shuffle) && ty.element().is_scalar();
+    let bits =
+        |element| end(element).map_or(may_invent.then_some(0), |(value, element)| constant_bits(ir, value, element));
     let bits: Vec<u128> = (0..count).map(bits).collect::<Option<_>>()?;
     let constant =
         if ty.is_vector() { Attr::Elements(Elements::from_bits(ty, bits)) } else { Attr::from_bits(bits[0], ty) };

@@ -92,14 +92,18 @@ impl Transfer {
         self.along.iter().rev().zip(1..).all(|(&along, back)| along.is_some_and(|d| d + back == self.indices.len()))
     }
 
+    /// How many indices of dimension `d` of `base` the vector spans.
+    pub fn extent(&self, d: usize) -> i64 {
+        self.along.iter().position(|&along| along == Some(d)).map_or(1, |at| self.vector.shape()[at])
+    }
+
     /// Whether this covers every element of `base`, so that a write leaves nothing of the old contents.
     pub fn covers_base(&self, ir: &Ir) -> bool {
-        let size_along =
-            |d| self.along.iter().position(|&along| along == Some(d)).map_or(1, |at| self.vector.shape()[at]);
         let mut dims = ir.type_of(self.base).shape().iter().zip(&self.indices).enumerate();
         self.mask.is_none()
             && !self.vector.is_scalable()
-            && dims.all(|(d, (&size, &index))| ir.constant_int(index) == Some(0) && (0..=size_along(d)).contains(&size))
+            && dims
+                .all(|(d, (&size, &index))| ir.constant_int(index) == Some(0) && (0..=self.extent(d)).contains(&size))
     }
 
     pub fn build_read(&self, b: &mut Builder<'_>, padding: Value) -> Value {

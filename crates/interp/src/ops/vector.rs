@@ -85,7 +85,13 @@ fn make_mask(m: &mut Machine<'_>, op: Op) -> Run<Datum> {
 }
 
 fn mask(m: &mut Machine<'_>, op: vector::Mask) -> Run<Vec<Datum>> {
-    m.run_block(m.ir.body(op), [])
+    let (ir, body) = (m.ir, m.ir.body(op));
+    let Some(passthru) = op.passthru(ir).filter(|_| op.masked(ir).is_none()) else { return m.run_block(body, []) };
+    let source = |position| {
+        Ok(if is_set(m, Some(op.mask(ir)), position)? { ir.operands(ir.terminator(body))[0] } else { passthru })
+    };
+    result_from(m, op, |position| source(position).map(|source| element(m, source, position)))
+        .map(|chosen| vec![chosen])
 }
 
 fn print(m: &mut Machine<'_>, op: vector::Print) -> Run<()> {

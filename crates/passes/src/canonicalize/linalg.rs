@@ -12,7 +12,11 @@ use crate::structured::{drop_unneeded_operands, replace_casting};
 
 pub(super) fn add_patterns(patterns: &mut Patterns<'_>) {
     for def in tilery_dialects::registry().ops().into_iter().filter(|def| linalg::is_structured_kind(def)) {
-        patterns.add_for(def, no_steps).add_for(def, only_copies).add_for(def, refine_operands);
+        patterns
+            .add_for(def, no_steps)
+            .add_for(def, only_copies)
+            .add_for(def, refine_operands)
+            .add_for(def, share_static_sizes);
     }
     for def in [&tensor::CollapseShape, &tensor::ExpandShape, &tensor::Pad, &tensor::Concat] {
         patterns.add_for(def, reshaped_fill);
@@ -24,7 +28,10 @@ pub(super) fn add_patterns(patterns: &mut Patterns<'_>) {
         patterns.add_for(def, overwritten_result);
     }
     patterns.add(drop_unneeded_operands).add(element_of_fill).add(pad_into_fill).add(cast_of_result);
-    patterns.add(transpose_of_transpose).add(broadcast_of_broadcast).add(pack_of_splat);
+    patterns.add(transpose_of_transpose).add(broadcast_of_broadcast).add(transpose_of_broadcast);
+    for def in [&linalg::Pack, &linalg::UnPack] {
+        patterns.add_for(def, packing_of_splat).add_for(def, share_untiled_sizes);
+    }
     patterns.add_for(&linalg::Pack, inverse_packing).add_for(&linalg::UnPack, inverse_packing).add(needless_padding);
     patterns.add_for(&linalg::Pack, refine_packing).add_for(&linalg::UnPack, refine_packing).add(slice_of_unpack);
 }
@@ -111,6 +118,43 @@ fn refine_operands(m: Match<'_>, op: Op) -> Rewrite {
     m.require(sizes_agree(&m, &structured(&m, op), &types), "the sizes would disagree")?;
     let results = &types[types.len() - m.results(op).len()..];
     Ok(retype(&mut m.rewrite(), op, &operands, results))
+}
+
+/// Casts each tensor to the sizes that the types of the other operands tell.
+fn share_static_sizes(m: Match<'_>, op: Op) -> Rewrite {
+    let is_open = |&operand: &Value| m.type_of(operand).is_tensor() && !m.type_of(operand).has_static_shape();
+    m.require(m.operands(op).iter().any(is_open), "no tensor has a dynamic size")?;
+    let old = structured(&m, op);
+    let ranges = old.static_ranges(&m);
+    let refined = |(operand, map): (Value, &tilery_ir::AffineMap)| {
+        let ty = m.type_of(operand);
+        let size = |(expr, &size): (&tilery_ir::AffineExpr, &i64)| {
+            expr.as_dim().filter(|_| size == DYNAMIC).map_or(size, |d| ranges[d])
+        };
+        if ty.is_tensor() { ty.with_shape(&zip(map.results(), ty.shape()).map(size).collect::<Vec<_>>()) } else { ty }
+    };
+    let types: Vec<Type> = old.operands().zip(&old.maps).map(refined).collect();
+    m.require(types != m.types_of(m.operands(op)) && sizes_agree(&m, &old, &types), "nothing more is known")?;
+    let mut b = m.rewrite();
+    let operands: Vec<Value> =
+        old.operands().zip(&types).map(|(operand, &ty)| shaped::cast(&mut b, operand, ty)).collect();
+    Ok(retype(&mut b, op, &operands, &types[old.inputs.len()..]))
+}
+
+/// A dimension that is not cut has one size on both sides.
+fn share_untiled_sizes(m: Match<'_>, op: Op) -> Rewrite {
+    let (mut operands, tiling, plain) =
+        (m.operands(op).to_vec(), Tiling::of(&m, op), usize::from(m.is(op, &linalg::UnPack)));
+    let mut shapes = [0, 1].map(|side| m.type_of(operands[side]).shape().to_vec());
+    for (outer, &d) in tiling.outer.iter().enumerate().filter(|(_, d)| !tiling.inner.contains(d)) {
+        let known = shapes[plain][d as usize].max(shapes[1 - plain][outer]);
+        (shapes[plain][d as usize], shapes[1 - plain][outer]) = (known, known);
+    }
+    let types = [0, 1].map(|side| m.type_of(operands[side]).with_shape(&shapes[side]));
+    m.require(types[..] != m.types_of(&operands[..2]), "nothing more is known")?;
+    let mut b = m.rewrite();
+    zip(&mut operands, types).for_each(|(operand, ty)| *operand = shaped::cast(&mut b, *operand, ty));
+    Ok(retype(&mut b, op, &operands, &types[1..]))
 }
 
 /// Casts the output instead of the result, where that tells more and may fold into the output's producer.
@@ -218,9 +262,29 @@ fn broadcast_of_broadcast(m: Match<'_>, op: linalg::Broadcast) -> Rewrite {
     Ok(b.replace(op, &[new]))
 }
 
-fn pack_of_splat(m: Match<'_>, op: linalg::Pack) -> Rewrite {
-    let (scalar, ty) = (m.constant(op.source(&m)).and_then(Attr::as_uniform), m.type_of(op.result(&m)));
-    let pads_alike = |scalar: &Attr| op.padding_value(&m).is_none_or(|padding| m.constant(padding) == Some(scalar));
+/// Transposes the smaller tensor, and broadcasts afterwards.
+fn transpose_of_broadcast(m: Match<'_>, op: linalg::Transpose) -> Rewrite {
+    let earlier = m.producer::<linalg::Broadcast>(op.inputs(&m)).filter(|_| m.has_one_use(op.inputs(&m)));
+    let earlier = earlier.ok_or(m.reject("the input is no broadcast with one use"))?;
+    let (input, output, added) = (earlier.inputs(&m), op.outputs(&m), earlier.dimensions(&m).ints());
+    let (repeated, kept): (Vec<(i64, &i64)>, Vec<_>) =
+        zip(0.., op.permutation(&m).ints()).partition(|(_, d)| added.contains(d));
+    let order: Vec<i64> =
+        kept.iter().map(|&(_, d)| d - added.iter().filter(|&other| other < d).count() as i64).collect();
+    let (repeated, ty, mut b) = (repeated.iter().map(|dim| dim.0).collect::<Vec<_>>(), m.type_of(input), m.rewrite());
+    let (shape, sizes) =
+        (permutation::apply(ty.shape(), &order), permutation::apply(&shaped::sizes(&mut b, input), &order));
+    let dynamic = tilery_dialects::indices::build_dynamic(&mut b, &shape, &sizes);
+    let small = b.value(tensor::Empty::on(&dynamic).result(ty.with_shape(&shape)));
+    let turned = linalg::transpose(&mut b, input, small, &order);
+    let new = linalg::broadcast(&mut b, turned, output, &repeated);
+    Ok(b.replace(op, &[new]))
+}
+
+fn packing_of_splat(m: Match<'_>, op: Op) -> Rewrite {
+    let (scalar, ty) = (m.constant(m.operands(op)[0]).and_then(Attr::as_uniform), m.type_of(m.result(op)));
+    let padding = m.get::<linalg::Pack>(op).and_then(|pack| pack.padding_value(&m));
+    let pads_alike = |scalar: &Attr| padding.is_none_or(|padding| m.constant(padding) == Some(scalar));
     let scalar = scalar
         .filter(|scalar| ty.has_static_shape() && pads_alike(scalar))
         .ok_or(m.reject("the result is no splat"))?;

@@ -15,6 +15,11 @@ pub(super) fn add_patterns(patterns: &mut Patterns<'_>) {
         patterns.add_for(def, repeated_op);
     }
     patterns.add(transpose_of_transpose).add(extract_of_extract).add(constant_mask);
+    patterns
+        .add(extract_of_broadcast)
+        .add(elements_of_broadcast)
+        .add(interleaving_shuffle)
+        .add(masked_reduction_of_one);
     for &def in vector::MOVEMENTS {
         patterns.add_for(def, moved_splat).add_for(def, moved_mask).add_for(def, shortcut);
     }
@@ -85,6 +90,40 @@ fn extract_of_extract(m: Match<'_>, op: vector::Extract) -> Rewrite {
     Ok(m.rewrite().replace_with(op, state.attr("static_position", Attr::i64_array(&entries))))
 }
 
+/// Extracts first and broadcasts what is left, wherever the position is.
+fn extract_of_broadcast(m: Match<'_>, op: vector::Extract) -> Rewrite {
+    let broadcast = m.producer::<vector::Broadcast>(op.source(&m)).ok_or(m.reject("the source is no broadcast"))?;
+    let (source, ty) = (broadcast.source(&m), m.type_of(op.result(&m)));
+    let (from, whole) = (m.type_of(source), m.type_of(op.source(&m)));
+    let position = indices::shallow_mixed(&m, op.static_position(&m).ints(), op.dynamic_position(&m));
+    let kept = zip(position.into_iter().skip(whole.rank() - from.rank()), from.shape());
+    let position: Vec<IndexExpr> = kept.map(|(index, &size)| if size == 1 { 0.into() } else { index }).collect();
+    m.require(from.is_vector() && !whole.is_scalable(), "the source is a splat, or scalable")?;
+    let mut b = m.rewrite();
+    let part = if position.is_empty() && ty.is_vector() { source } else { vector::extract(&mut b, source, &position) };
+    let result = vector::broadcast(&mut b, part, ty);
+    Ok(b.replace(op, &[result]))
+}
+
+fn elements_of_broadcast(m: Match<'_>, op: vector::ToElements) -> Rewrite {
+    let broadcast = m.producer::<vector::Broadcast>(op.source(&m)).ok_or(m.reject("the source is no broadcast"))?;
+    let (source, count) = (broadcast.source(&m), op.elements(&m).len());
+    let movement = Movement::of(&m, broadcast.op).filter(|_| m.type_of(source).is_vector());
+    let (movement, ty, mut b) = (movement.ok_or(m.reject("the source is a splat"))?, m.type_of(source), m.rewrite());
+    let fewer = b.create(vector::ToElements::on(source).results(&vec![ty.element(); ty.element_count().unwrap_or(0)]));
+    let elements: Vec<Value> =
+        (0..count).filter_map(|at| Some(b.results(fewer)[movement.origin(0, at)?.element])).collect();
+    Ok(b.replace(op, &elements))
+}
+
+fn interleaving_shuffle(m: Match<'_>, op: vector::Shuffle) -> Rewrite {
+    let (ty, state) = (m.type_of(op.v1(&m)), vector::Interleave::on(op.v1(&m), op.v2(&m)));
+    let length = ty.shape().first().copied().unwrap_or(1);
+    let alternates = op.mask(&m).ints().iter().copied().eq((0..length).flat_map(|lane| [lane, length + lane]));
+    m.require(ty.rank() <= 1 && ty == m.type_of(op.v2(&m)) && alternates, "the shuffle does not alternate")?;
+    Ok(m.rewrite().replace_with(op, state))
+}
+
 fn overwritten_insert(m: Match<'_>, op: vector::Insert) -> Rewrite {
     let place = |insert: vector::Insert| (insert.static_position(&m).clone(), insert.dynamic_position(&m).to_vec());
     let earlier = m.producer::<vector::Insert>(op.dest(&m)).filter(|&earlier| place(earlier) == place(op));
@@ -121,6 +160,11 @@ fn moved_mask(m: Match<'_>, op: Op) -> Rewrite {
     m.require(ty.is_vector() && !from.is_scalable() && from.rank() > 0, "the mask has no fixed dimensions")?;
     let counts = if let Some(transpose) = m.get::<vector::Transpose>(op) {
         permutation::apply(&counts, transpose.permutation(&m).ints())
+    } else if let Some(slice) = m.get::<vector::ExtractStridedSlice>(op) {
+        let offsets = slice.offsets(&m).to_ints().into_iter().flatten().chain(std::iter::repeat(0));
+        zip(counts, offsets)
+            .map(|(count, offset)| if offset == 0 { count } else { count.maximum(0) - offset })
+            .collect()
     } else {
         let position = m.get::<vector::Extract>(op).ok_or(m.reject("the op is neither a transpose nor an extract"))?;
         let position = position.static_position(&m).ints();
@@ -244,20 +288,44 @@ fn shortcut(m: Match<'_>, op: Op) -> Rewrite {
     Ok(m.rewrite().replace_with(op, vector::FromElements::on(&scalars)))
 }
 
-fn reduction_of_one(m: Match<'_>, op: Op) -> Rewrite {
-    let (source, acc, ty) = (m.operands(op)[0], m.operands(op).get(1).copied(), m.type_of(m.result(op)));
-    let from = m.type_of(source);
-    let is_single = !from.is_scalable() && from.element_count() == ty.element_count();
-    m.require(is_single && vector::masking(&m, op).is_none(), "several elements are combined, or a mask applies")?;
-    let (def, flags) =
-        (Kind::of(&m, op).op(&m, ty.element()), m.attr(op, "fastmath").filter(|_| ty.is_float()).cloned());
-    let mut b = m.rewrite();
-    let only = match ty.is_vector() {
-        true => vector::shape_cast(&mut b, source, ty.shape()),
-        false => vector::extract(&mut b, source, &vec![0.into(); from.rank()]),
+/// Whether each element of a reduction's result has one element of the source behind it.
+fn reduces_one(ir: &Ir, op: Op) -> bool {
+    let is_reduction = ir.is(op, &vector::Reduction) || ir.is(op, &vector::MultiReduction);
+    is_reduction && {
+        let (from, to) = (ir.type_of(ir.operands(op)[0]), ir.type_of(ir.result(op)));
+        !from.is_scalable() && from.element_count() == to.element_count()
+    }
+}
+
+/// Builds such a reduction as an elementwise op.
+fn reduce_one(b: &mut Builder<'_>, op: Op, mask: Option<Value>) -> Value {
+    let (source, acc, ty) = (b.operands(op)[0], b.operands(op).get(1).copied(), b.type_of(b.result(op)));
+    let (def, flags) = (Kind::of(b, op).op(b, ty.element()), b.attr(op, "fastmath").filter(|_| ty.is_float()).cloned());
+    let position = vec![0.into(); b.type_of(source).rank()];
+    let reshape = |b: &mut Builder<'_>, value| {
+        if ty.is_vector() { vector::shape_cast(b, value, ty.shape()) } else { vector::extract(b, value, &position) }
     };
-    let combine = |(acc, def)| b.value(OpState::new(def).group(&[acc, only]).optional_attr("fastmath", flags));
-    let result = acc.zip(def).map_or(only, combine);
+    let (only, mask) = (reshape(b, source), mask.map(|mask| reshape(b, mask)));
+    let Some((acc, def)) = acc.zip(def) else { return only };
+    let combined = b.value(OpState::new(def).group(&[acc, only]).optional_attr("fastmath", flags));
+    mask.map_or(combined, |mask| arith::select(b, mask, combined, acc))
+}
+
+fn reduction_of_one(m: Match<'_>, op: Op) -> Rewrite {
+    m.require(
+        reduces_one(&m, op) && vector::masking(&m, op).is_none(),
+        "several elements are combined, or a mask applies",
+    )?;
+    let mut b = m.rewrite();
+    let result = reduce_one(&mut b, op, None);
+    Ok(b.replace(op, &[result]))
+}
+
+fn masked_reduction_of_one(m: Match<'_>, op: vector::Mask) -> Rewrite {
+    let reduction = op.masked(&m).filter(|&inner| reduces_one(&m, inner) && m.operands(inner).len() == 2);
+    let (reduction, mask, mut b) =
+        (reduction.ok_or(m.reject("no one element is combined with another"))?, op.mask(&m), m.rewrite());
+    let result = reduce_one(&mut b, reduction, Some(mask));
     Ok(b.replace(op, &[result]))
 }
 
@@ -325,47 +393,69 @@ fn simplify_transfer(m: Match<'_>, op: Op) -> Rewrite {
     Ok(b.done())
 }
 
-/// The unmasked write that made the tensor that `op`, which no `vector.mask` applies to, works on.
-fn earlier_write(ir: &Ir, op: Op) -> Option<(vector::TransferWrite, Transfer, Transfer)> {
+/// The write that made the tensor that `op`, which no `vector.mask` applies to, works on, looking past writes
+/// to other places; and the op, `op` or one of those, that takes that tensor.
+fn earlier_write(ir: &Ir, op: Op) -> Option<(vector::TransferWrite, Transfer, Transfer, Op)> {
+    const MOST_WRITES: usize = 16;
     let later = Transfer::of(ir, op).filter(|_| vector::masking(ir, op).is_none())?;
-    let write = ir.producer::<vector::TransferWrite>(later.base)?;
-    Some((write, Transfer::of(ir, write.op)?, later))
+    let (mut user, mut base) = (op, later.base);
+    for _ in 0..MOST_WRITES {
+        let write = ir.producer::<vector::TransferWrite>(base)?;
+        let earlier = Transfer::of(ir, write.op)?;
+        let lies_apart = |d: usize| {
+            let distance = (indices::of(ir, later.indices[d]) - indices::of(ir, earlier.indices[d])).as_constant();
+            distance.is_some_and(|distance| distance >= earlier.extent(d) || distance <= -later.extent(d))
+        };
+        // Changing a write in between must not show to its other users.
+        let may_pass = ir.is(op, &vector::TransferRead) || ir.has_one_use(base);
+        if !may_pass
+            || earlier.vector.is_scalable()
+            || later.vector.is_scalable()
+            || !(0..later.indices.len()).any(lies_apart)
+        {
+            return Some((write, earlier, later, user));
+        }
+        (user, base) = (write.op, earlier.base);
+    }
+    None
 }
 
 fn overwritten_write(m: Match<'_>, op: vector::TransferWrite) -> Rewrite {
     let found = earlier_write(&m, op.op)
-        .filter(|(_, earlier, later)| Transfer { base: earlier.base, ..later.clone() } == *earlier);
-    let base = found.ok_or(m.reject("the same places were not written just before"))?.1.base;
+        .filter(|(_, earlier, later, _)| Transfer { base: earlier.base, ..later.clone() } == *earlier);
+    let (_, earlier, _, user) = found.ok_or(m.reject("the same places were not written before"))?;
     let mut b = m.rewrite();
-    b.set_operands_named(op, "base", &[base]);
+    b.set_operands_named(user, "base", &[earlier.base]);
     Ok(b.done())
 }
 
 /// Reading what was just written in another order gives a transpose and a broadcast of it.
 fn read_of_write(m: Match<'_>, op: vector::TransferRead) -> Rewrite {
-    let (write, written, read) = earlier_write(&m, op.op).ok_or(m.reject("the tensor was not just written"))?;
-    let extent = |transfer: &Transfer| {
-        transfer.mask_dims().into_iter().map(|d| (transfer.along[d], transfer.vector.shape()[d])).collect::<Vec<_>>()
-    };
+    let (write, written, read, _) = earlier_write(&m, op.op).ok_or(m.reject("the tensor was not just written"))?;
     let is_plain = |transfer: &Transfer| {
         transfer.is_full()
             && !transfer.vector.is_scalable()
             && m.type_of(transfer.base).element() == transfer.vector.element()
     };
-    m.require(
-        is_plain(&written) && is_plain(&read) && written.indices == read.indices && extent(&written) == extent(&read),
-        "other places were written",
-    )?;
+    let is_same_box =
+        written.indices == read.indices && (0..read.indices.len()).all(|d| written.extent(d) == read.extent(d));
+    m.require(is_plain(&written) && is_plain(&read) && is_same_box, "other places were written")?;
     let (value, mut b) = (write.value(&m), m.rewrite());
     let ordered = vector::transpose(&mut b, value, &written.mask_dims());
+    let shape: Vec<i64> = read.mask_dims().into_iter().map(|d| read.vector.shape()[d]).collect();
+    let ordered = vector::shape_cast(&mut b, ordered, &shape);
     let result = crate::vectors::from_memory_order(&mut b, &read, ordered);
     Ok(b.replace(op, &[result]))
 }
 
 fn needless_mask(m: Match<'_>, op: vector::Mask) -> Rewrite {
-    let (body, mask, passthru) = (m.body(op), op.mask(&m), op.passthru(&m));
-    let is_needless = arith::is_int(&m, mask, 1) || (op.masked(&m).is_none() && passthru.is_none());
-    m.require(is_needless, "the mask has an effect")?;
+    if op.masked(&m).is_none() {
+        let mut b = m.rewrite();
+        let results = crate::vectors::unmask(&mut b, op);
+        return Ok(b.replace(op, &results));
+    }
+    m.require(arith::is_int(&m, op.mask(&m), 1), "the mask has an effect")?;
+    let body = m.body(op);
     let mut b = m.rewrite();
     crate::scalar::replace_by_block(&mut b, op.op, body, &[]);
     Ok(b.done())

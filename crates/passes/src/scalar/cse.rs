@@ -55,7 +55,10 @@ struct Entry {
 impl Known {
     fn regions(&mut self, ir: &mut Ir, op: Op) -> Behaviour {
         let outer_floor = self.floor;
-        if ir.def(op).traits.intersects(Traits::ISOLATED | Traits::UNREGISTERED) {
+        // An op under a mask is not the same as its twin outside.
+        if ir.def(op).traits.intersects(Traits::ISOLATED | Traits::UNREGISTERED)
+            || ir.is(op, &tilery_dialects::vector::Mask)
+        {
             self.floor = self.entries.len();
         }
         let behaviour = (0..ir.regions(op).len()).map(|index| self.region(ir, op, index)).max();

@@ -44,22 +44,23 @@ fn expand_consumer(m: Match<'_>, op: Op) -> Rewrite {
 /// `expand(op(x))` becomes `op(expand(x))`.
 fn expand_producer(m: Match<'_>, reshape: tensor::ExpandShape) -> Rewrite {
     let (result, ty) = (reshape.src(&m), m.type_of(reshape.result(&m)));
-    let producer = m
-        .defining_op(result)
-        .filter(|&op| m.results(op).len() == 1 && m.has_one_use(result) && m.type_of(result).rank() > 0);
+    let producer = m.defining_op(result).filter(|_| m.has_one_use(result) && m.type_of(result).rank() > 0);
     let old =
         producer.and_then(|op| expandable(&m, op)).ok_or(m.reject("the source is no structured op with one use"))?;
-    m.require(
-        m.parent_block(old.op) == m.parent_block(reshape) && m.is_pure(old.op),
-        "the op cannot move to the reshape",
-    )?;
-    let (groups, sizes, mut b) = (shaped::groups(&m, reshape), shaped::output_shape(&m, reshape), m.rewrite());
-    let collapsed = expand_loops(&mut b, &old, old.inputs.len(), &groups, &sizes, None)[0];
-    let expanded = b.producer::<tensor::CollapseShape>(collapsed).map_or(collapsed, |collapse| collapse.src(&b));
+    // Dynamic sizes may only be known at the reshape.
+    let can_move = old.outputs.len() == 1 && m.parent_block(old.op) == m.parent_block(reshape) && m.is_pure(old.op);
+    m.require(ty.has_static_shape() || can_move, "the op cannot move to the reshape")?;
+    let (groups, sizes, output, mut b) =
+        (shaped::groups(&m, reshape), shaped::output_shape(&m, reshape), m.value_index(result), m.rewrite());
+    if ty.has_static_shape() {
+        b.position = Position::Before(old.op);
+    }
+    let collapsed = expand_loops(&mut b, &old, old.inputs.len() + output, &groups, &sizes, None);
+    let expanded =
+        b.producer::<tensor::CollapseShape>(collapsed[output]).map_or(collapsed[output], |collapse| collapse.src(&b));
     let expanded = shaped::cast(&mut b, expanded, ty);
-    let done = b.replace(reshape, &[expanded]);
-    b.erase_op(old.op);
-    Ok(done)
+    b.replace(reshape, &[expanded]);
+    Ok(replace_casting(&mut b, old.op, &collapsed))
 }
 
 /// Builds `old` with its loops split as the dimensions of one operand are split into `sizes`, and gives its

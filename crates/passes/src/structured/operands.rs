@@ -2,7 +2,7 @@
 
 use tilery_dialects::linalg::{self, Generic, Structured};
 use tilery_dialects::{arith, tensor};
-use tilery_ir::{AffineMap, Attr, Ir, Match, Rewrite};
+use tilery_ir::{AffineMap, Attr, Ir, Match, Op, Rewrite};
 
 use super::replace_by_generic;
 
@@ -17,12 +17,20 @@ fn can_spare(op: &Structured, operand: usize) -> bool {
     give_ranges(op.maps[..operand].iter().chain(&op.maps[operand + 1..]), op.loop_count())
 }
 
-/// An output whose result is unused, and whose old element serves at most to compute its new one.
-fn is_dead_output(ir: &Ir, op: &Structured, output: usize) -> bool {
-    let (old, new) = (ir.arguments(op.body)[op.inputs.len() + output], op.yielded(ir)[output]);
-    let only_updates =
-        op.combiner(ir, output).is_some_and(|combiner| ir.is_pure(combiner)) || (old == new && ir.has_one_use(old));
-    ir.results(op.op).get(output).is_some_and(|&result| ir.is_unused(result)) && (ir.is_unused(old) || only_updates)
+/// If an output's result is unused and its old element serves only to compute its new one: the ops that do that.
+fn dead_updates(ir: &Ir, op: &Structured, output: usize) -> Option<Vec<Op>> {
+    let (end, mut updates) = (ir.terminator(op.body), Vec::new());
+    let mut tainted = vec![ir.arguments(op.body)[op.inputs.len() + output]];
+    ir.results(op.op).get(output).filter(|&&result| ir.is_unused(result))?;
+    for inner in ir.ops(op.body).filter(|&inner| inner != end) {
+        if ir.any_op(inner, &mut |user| ir.operands(user).iter().any(|operand| tainted.contains(operand))) {
+            tainted.extend(ir.results(inner));
+            updates.push(inner);
+        }
+    }
+    let mut others = ir.operands(end).iter().enumerate().filter(|&(position, _)| position != output);
+    (updates.iter().all(|&update| ir.is_pure(update)) && !others.any(|(_, value)| tainted.contains(value)))
+        .then_some(updates)
 }
 
 /// Drops an input that is unused or that repeats another, or an output that is dead.
@@ -43,15 +51,15 @@ pub fn drop_unneeded_operands(m: Match<'_>, generic: Generic) -> Rewrite {
         op.remove_input(&mut b, index);
         return Ok(replace_by_generic(&mut b, &op));
     }
-    let is_dead = |&output: &usize| {
-        has_spare_result && is_dead_output(&m, &op, output) && can_spare(&op, op.inputs.len() + output)
-    };
-    let output = (0..op.outputs.len()).find(is_dead).ok_or(m.reject("every operand is needed"))?;
-    let (combiner, mut yielded, mut b) = (op.combiner(&m, output), op.yielded(&m).to_vec(), m.rewrite());
+    let mut spare =
+        (0..op.outputs.len()).filter(|&output| has_spare_result && can_spare(&op, op.inputs.len() + output));
+    let dead = spare.find_map(|output| Some((output, dead_updates(&m, &op, output)?)));
+    let (output, updates) = dead.ok_or(m.reject("every operand is needed"))?;
+    let (mut yielded, mut b) = (op.yielded(&m).to_vec(), m.rewrite());
     yielded.remove(output);
     let end = b.terminator(op.body);
     b.set_operands_named(end, "values", &yielded);
-    combiner.into_iter().for_each(|combiner| b.erase_op(combiner));
+    updates.into_iter().rev().for_each(|update| b.erase_op(update));
     b.remove_argument(op.body, op.inputs.len() + output);
     op.maps.remove(op.inputs.len() + output);
     let unused = op.outputs.remove(output);

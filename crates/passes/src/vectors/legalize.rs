@@ -172,6 +172,13 @@ impl Legalizer {
         if is_on_edge || (has_legal_types && is_low(ir, op)) {
             return Ok(());
         }
+        let is_cut = |operand: &Value| self.is_legal(ir.type_of(*operand)) || self.pieces.contains_key(operand);
+        tilery_ir::ensure!(
+            ir,
+            op,
+            ir.operands(op).iter().all(is_cut),
+            "takes a vector from a region that cannot be compiled"
+        );
         let b = &mut Builder::before(ir, op);
         let pieces = match b.def(op).dialect() {
             "func" | "rt" => self.pass_pieces(b, op),

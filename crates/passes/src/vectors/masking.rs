@@ -8,9 +8,14 @@ use super::transfer::from_memory_order;
 use super::{arithmetic, both};
 
 /// Gives the values that stand for the results of `op`. Only a contraction is lowered on the way.
-pub(super) fn unmask(b: &mut Builder<'_>, op: Mask) -> Vec<Value> {
+pub(crate) fn unmask(b: &mut Builder<'_>, op: Mask) -> Vec<Value> {
     let (mask, passthru) = (op.mask(b), op.passthru(b));
-    let Some(inner) = op.masked(b) else { return b.operands(b.terminator(b.body(op))).to_vec() };
+    let Some(inner) = op.masked(b) else {
+        let yielded = b.operands(b.terminator(b.body(op))).to_vec();
+        let Some(passthru) = passthru else { return yielded };
+        let is_set = if b.type_of(passthru).is_vector() { mask } else { super::transfer::only_element(b, mask) };
+        return vec![arith::select(b, is_set, yielded[0], passthru)];
+    };
     if let Some(contract) = b.get(inner) {
         return vec![arithmetic::contract(b, contract, Some(mask))];
     }

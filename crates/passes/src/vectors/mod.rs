@@ -13,6 +13,7 @@ mod to_scf;
 mod transfer;
 
 pub use legalize::legalize;
+pub(crate) use masking::unmask;
 pub use rows::lower_movements;
 pub use to_1d::{lower_arithmetic, lower_masks, lower_to_1d, lower_transfers};
 pub use to_scf::{ToScfOptions, to_scf};
