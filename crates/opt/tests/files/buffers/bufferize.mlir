@@ -76,3 +76,22 @@ func.func private @table() -> tensor<2xf32> {
   %t = arith.constant dense<[1.0, 2.0]> : tensor<2xf32>
   return %t : tensor<2xf32>
 }
+
+// CHECK-LABEL: func @a_buffer_is_not_freed_under_its_tensor
+// CHECK-NOT: memref.dealloc
+// CHECK: return
+func.func @a_buffer_is_not_freed_under_its_tensor() -> tensor<2xf32> {
+  %buffer = memref.alloc() : memref<2xf32>
+  %t = bufferization.to_tensor %buffer restrict writable : memref<2xf32> to tensor<2xf32>
+  memref.dealloc %buffer : memref<2xf32>
+  return %t : tensor<2xf32>
+}
+
+// CHECK-LABEL: func @a_result_is_not_left_on_the_stack
+// CHECK: %[[HEAP:.*]] = memref.alloc()
+// CHECK: return %[[HEAP]]
+func.func @a_result_is_not_left_on_the_stack() -> tensor<2xf32> {
+  %buffer = memref.alloca() : memref<2xf32>
+  %t = bufferization.to_tensor %buffer restrict writable : memref<2xf32> to tensor<2xf32>
+  return %t : tensor<2xf32>
+}

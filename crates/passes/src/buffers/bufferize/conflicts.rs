@@ -79,7 +79,6 @@ impl Body<'_, '_> {
     }
 
     fn may_write(&mut self, ir: &Ir, place: Place, write: &Write<'_>) -> bool {
-        let (written, position) = (write.part.unwrap_or(place.view), self.liveness.position(write.op));
         let storage = self.places.storage(place.storage);
         let is_shared =
             |scope: &Scope| matches!(*scope, Scope::Loop { start, is_parallel: true, .. } if storage.born < start);
@@ -89,6 +88,13 @@ impl Body<'_, '_> {
         if self.options.copy_before_write && !self.liveness.is_unspecified(ir.operands(write.op)[write.operand]) {
             return false;
         }
+        self.loses_nothing(ir, place, write)
+    }
+
+    /// Whether no tensor that is still to be read, and no unfinished op, has anything in the written memory.
+    pub(super) fn loses_nothing(&mut self, ir: &Ir, place: Place, write: &Write<'_>) -> bool {
+        let (written, position) = (write.part.unwrap_or(place.view), self.liveness.position(write.op));
+        let storage = self.places.storage(place.storage);
         let (pins, mut holders) = (storage.pins.clone(), std::mem::take(&mut storage.holders));
         let mut is_free = pins.iter().all(|&pinned| self.places.are_disjoint(pinned, written, false));
         let (mut index, mut budget) = (holders.len(), MOST_READS);

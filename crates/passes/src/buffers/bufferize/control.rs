@@ -7,7 +7,7 @@
 use std::iter::zip;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tilery_dialects::{memref, scf, shaped, tensor};
+use tilery_dialects::{scf, shaped, tensor};
 use tilery_ir::types::Strided;
 use tilery_ir::{Block, Builder, DYNAMIC, Diagnostic, Ir, Layout, Op, Region, Type, Value};
 
@@ -113,6 +113,7 @@ impl Body<'_, '_> {
         Ok(united)
     }
 
+    /// An `scf.while` has an `exit`, through which its results leave; any other loop leaves from its head.
     fn structured_loop(&mut self, ir: &mut Ir, op: Op, head: &Join, exit: Option<&Join>) -> Result<(), Diagnostic> {
         let (position, slots) = (self.liveness.position(op), head.slots(ir, Type::is_tensor));
         let inits = self.claim_edge(ir, head.edges[0], &slots);
@@ -136,15 +137,17 @@ impl Body<'_, '_> {
         let yielded = self.repeat_edge(ir, head.edges[1], &carried, start)?;
         self.scopes.pop();
 
+        // A slot that comes back unchanged is not needed. The others may have swapped their buffers in any way.
         let mut stable = FxHashMap::default();
         let mut moving = None;
         for ((carried, &init), yielded) in zip(zip(&carried, &inits), yielded) {
             self.places.unpin(init);
             self.places.merge(init.storage, carried.head.storage);
             if yielded.view == carried.head.view {
-                ir.replace_uses(carried.head.buffer, head.edges[0].values(ir)[carried.slot]);
+                let passed = head.edges[0].values(ir)[carried.slot];
+                ir.replace_uses(carried.head.buffer, passed);
                 self.idle_slots.push((head.clone(), carried.slot));
-                stable.insert(carried.head.view, init);
+                stable.insert(carried.head.view, (init, passed));
             } else {
                 self.places.merge(init.storage, yielded.storage);
                 self.places.merge(init.storage, *moving.get_or_insert(init.storage));
@@ -154,34 +157,20 @@ impl Body<'_, '_> {
             leaving = carried.iter().map(|carried| (carried.slot, carried.head)).collect();
         }
         for (slot, inside) in leaving {
-            let (result, init) = (ir.results(op)[slot], stable.get(&inside.view).copied());
-            if let (Some(exit), Some(init)) = (exit, init) {
-                let argument = exit.outputs(ir, slot)[0];
-                let ty = ir.type_of(argument);
-                if memref::can_cast(ir.type_of(init.buffer), ty) && inside.buffer == self.head_of(&carried, inside) {
-                    let buffer = shaped::cast(&mut Builder::before(ir, op), init.buffer, ty);
-                    ir.replace_uses(argument, buffer);
+            let result = ir.results(op)[slot];
+            let place = match (stable.get(&inside.view), exit) {
+                (None, _) => self.places.somewhere_in(inside.storage, result),
+                (Some(&(init, _)), None) => init,
+                (Some(&(init, passed)), Some(exit)) if exit.edges[0].values(ir)[slot] == passed => {
+                    ir.replace_uses(exit.outputs(ir, slot)[0], passed);
                     self.idle_slots.push((exit.clone(), slot));
-                    self.places.assign(result, init, position);
-                    continue;
+                    init
                 }
-            }
-            let place = match init {
-                Some(init) if exit.is_none() => init,
-                Some(init) => Place { buffer: result, ..init },
-                None => self.places.somewhere_in(inside.storage, result),
+                (Some(&(init, _)), Some(_)) => Place { buffer: result, ..init },
             };
             self.places.assign(result, place, position);
         }
         Ok(())
-    }
-
-    /// The block argument at the head of the loop that has the view of `place`.
-    fn head_of(&self, carried: &[Carried], place: Place) -> Value {
-        carried
-            .iter()
-            .find(|carried| carried.head.view == place.view)
-            .map_or(place.buffer, |carried| carried.head.buffer)
     }
 
     /// Gives the tensors that enter a loop buffers that it may write. They stay pinned.

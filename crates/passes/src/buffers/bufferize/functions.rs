@@ -194,9 +194,12 @@ impl Body<'_, '_> {
         for (index, outcome) in summary.results.iter_mut().enumerate() {
             let Some(outcome) = outcome else { continue };
             let mut places: Vec<Place> = returns.iter().map(|&end| self.place(ir, ir.operands(end)[index])).collect();
-            for (&end, place) in zip(&returns, &mut places).filter(|_| gives_new_buffers) {
-                let is_own = self.places.storage(place.storage).access == Access::Owned;
-                if !(is_own && given.insert((end, self.places.class(place.storage)))) {
+            for (&end, place) in zip(&returns, &mut places) {
+                let storage = self.places.storage(place.storage);
+                let (is_own, is_on_stack) = (storage.access == Access::Owned, storage.is_on_stack);
+                if is_on_stack
+                    || (gives_new_buffers && !(is_own && given.insert((end, self.places.class(place.storage)))))
+                {
                     let is_copy = self.liveness.needs(ir, end, index);
                     *place = self.duplicate(&mut Builder::before(ir, end), end, place.buffer, is_copy);
                 }

@@ -142,14 +142,16 @@ struct Body<'m, 'a> {
     replaced: Vec<Op>,
     /// The slots that turned out to pass a buffer on unchanged.
     idle_slots: Vec<(super::flow::Join, usize)>,
+    /// Where the memrefs lie that have become tensors without a copy.
+    imported: FxHashMap<Value, Place>,
     owner: Op,
 }
 
 impl<'m, 'a> Body<'m, 'a> {
     fn new(ir: &mut Ir, module: &'m mut Module<'a>, owner: Op) -> Self {
         let liveness = Liveness::of(ir, module, owner);
-        let (places, scopes, replaced, idle_slots) = Default::default();
-        Body { options: module.options, module, liveness, places, scopes, replaced, idle_slots, owner }
+        let (places, scopes, replaced, idle_slots, imported) = Default::default();
+        Body { options: module.options, module, liveness, places, scopes, replaced, idle_slots, imported, owner }
     }
 
     fn finish(mut self, ir: &mut Ir) {

@@ -69,6 +69,10 @@ impl Body<'_, '_> {
         if self.module.callee(ir, op).is_some() {
             return self.call(ir, op);
         }
+        if let Some(&place) = ir.get::<memref::Dealloc>(op).and_then(|free| self.imported.get(&free.memref(ir))) {
+            // If a tensor outlives the buffer that it lies in, freeing that is left to deallocation.
+            return if self.loses_nothing(ir, place, &Write::whole(op, 0)) { Ok(()) } else { self.retire(op) };
+        }
         if self.tensor_operands(ir, op).is_empty()
             && !ir.results(op).iter().any(|&result| ir.type_of(result).is_tensor())
         {
@@ -330,10 +334,13 @@ impl Body<'_, '_> {
         let access = if import.writable(ir).is_some() { Access::Borrowed } else { Access::ReadOnly };
         let is_local =
             ir.producer::<memref::Alloc>(buffer).is_some() && ir.defining_block(buffer) == ir.parent_block(op);
-        let place = match is_trusted || !ir.type_of(buffer).is_ranked() {
+        let place = match is_trusted {
             true => self.places.new_storage(buffer, access, if is_local { self.liveness.position(op) } else { 0 }),
             false => self.duplicate(&mut Builder::before(ir, op), op, buffer, true),
         };
+        self.places.storage(place.storage).is_on_stack =
+            ir.producer::<memref::Alloca>(memref::view_root(ir, place.buffer)).is_some();
+        self.imported.insert(place.buffer, place);
         self.finish_op(ir, op, place)
     }
 

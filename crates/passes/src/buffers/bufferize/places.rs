@@ -37,6 +37,8 @@ pub(super) struct Storage {
     pub access: Access,
     /// The position at which its oldest part came to be.
     pub born: u32,
+    /// Whether some of it ends with the function.
+    pub is_on_stack: bool,
     /// The tensors in it that may still be read.
     pub holders: Vec<Holder>,
     /// The views that an unfinished op is working in.
@@ -88,7 +90,7 @@ impl Places {
 
     pub fn new_storage(&mut self, buffer: Value, access: Access, born: u32) -> Place {
         let (holders, pins, arguments) = Default::default();
-        self.storages.push(Storage { merged_into: None, access, born, holders, pins, arguments });
+        self.storages.push(Storage { merged_into: None, access, born, is_on_stack: false, holders, pins, arguments });
         self.somewhere_in(StorageId(self.storages.len() - 1), buffer)
     }
 
@@ -118,6 +120,7 @@ impl Places {
         if let Ok([small, large]) = self.storages.get_disjoint_mut(pair) {
             small.merged_into = Some(StorageId(pair[1]));
             (large.access, large.born) = (large.access.max(small.access), large.born.min(small.born));
+            large.is_on_stack |= small.is_on_stack;
             large.holders.append(&mut small.holders);
             large.pins.append(&mut small.pins);
             large.arguments.append(&mut small.arguments);

@@ -49,32 +49,48 @@ impl Checker<'_, '_> {
             ("vector.load" | "vector.store" | "vector.maskedload" | "vector.maskedstore", _)
             | ("vector.gather" | "vector.scatter" | "vector.expandload" | "vector.compressstore", _) => self.lanes(),
             ("scf.for", _) => {
-                let repeat = scf::For { op };
-                let predicate = if repeat.is_unsigned(&self.b) { IntPredicate::Ne } else { IntPredicate::Sgt };
-                self.against_zero(predicate, repeat.step(&self.b), "needs a positive step");
+                self.step(scf::For { op });
             }
             (name, _) => {
                 let divides = ["divs", "divu", "rems", "remu", "ceildiv", "floordiv"];
                 let name = name.strip_prefix("arith.").or(name.strip_prefix("index."));
                 if name.is_some_and(|name| divides.iter().any(|prefix| name.starts_with(prefix))) {
-                    self.against_zero(IntPredicate::Ne, self.b.operands(op)[1], "divides by zero");
+                    self.divisor(self.b.operands(op)[1]);
                 }
             }
         }
     }
 
-    fn against_zero(&mut self, predicate: IntPredicate, value: Value, problem: &str) {
+    fn is_positive(&self, value: Value) -> bool {
+        self.b.constant(value).and_then(|attr| attr.as_uniform()?.as_int()).is_some_and(|known| known > 0)
+            || (self.b.type_of(value).is_index() && prover::is_not_negative(&self.b, &(self.value(value) - 1)))
+    }
+
+    fn divisor(&mut self, value: Value) {
         let ty = self.b.type_of(value);
-        let is_positive =
-            self.b.constant(value).and_then(|attr| attr.as_uniform()?.as_int()).is_some_and(|known| known > 0);
-        if !(is_positive
-            || ty.is_tensor()
-            || (ty.is_index() && prover::is_not_negative(&self.b, &(self.value(value) - 1))))
-        {
+        if !(self.is_positive(value) || ty.is_tensor()) {
             let zero = arith::zero(&mut self.b, ty);
-            let holds = arith::cmpi(&mut self.b, predicate, value, zero);
-            self.assert_all(holds, problem);
+            let holds = arith::cmpi(&mut self.b, IntPredicate::Ne, value, zero);
+            self.assert_all(holds, "divides by zero");
         }
+    }
+
+    /// The step of a loop that does not run is of no account.
+    fn step(&mut self, repeat: scf::For) {
+        let [lower, upper, step] = [0, 1, 2].map(|operand| self.b.operands(repeat)[operand]);
+        if self.is_positive(step) {
+            return;
+        }
+        let b = &mut self.b;
+        let (above, at_least) = if repeat.is_unsigned(b) {
+            (IntPredicate::Ugt, IntPredicate::Uge)
+        } else {
+            (IntPredicate::Sgt, IntPredicate::Sge)
+        };
+        let zero = arith::zero(b, b.type_of(step));
+        let (advances, is_idle) = (arith::cmpi(b, above, step, zero), arith::cmpi(b, at_least, lower, upper));
+        let holds = arith::binary(b, &arith::OrI, advances, is_idle);
+        self.assert(holds, "needs a positive step");
     }
 
     /// Like [`Self::assert`], for every lane if `holds` is a vector.

@@ -275,10 +275,10 @@ impl Flattener {
                     results.first().is_some_and(|&first| memref::view_source(b, first).is_some()),
                     "works on memrefs in a way that cannot be compiled"
                 );
-                let numbers = [&view.offset].into_iter().chain(&view.sizes).chain(&view.strides);
-                zip(results.iter().skip(1), numbers)
-                    .filter(|_| operands.len() == 1)
-                    .for_each(|(&result, formula)| answer(b, result, formula));
+                if b.is(op, &memref::ExtractStridedMetadata) {
+                    let numbers = [&view.offset].into_iter().chain(&view.sizes).chain(&view.strides);
+                    zip(&results[1..], numbers).for_each(|(&result, formula)| answer(b, result, formula));
+                }
                 for &result in &results {
                     let Some(source) = memref::view_source(b, result).map(|source| &self.views[&source]) else {
                         continue;
