@@ -40,7 +40,7 @@ pub fn run(ir: &Ir, name: &str, arguments: Vec<Datum>, out: &mut (dyn Write + Se
     run_with_limit(ir, func, arguments, u64::MAX, out)
 }
 
-/// Like [`run`], but gives up with an error after `steps` blocks.
+/// Like [`run`], but gives up with an error after `steps` blocks, and `rtclock` stands still.
 pub fn run_with_limit(
     ir: &Ir,
     func: Func,

@@ -36,6 +36,8 @@ pub struct Machine<'a> {
     pub memory: Memory,
     /// The value of each global that has been used, by the op that defines it.
     pub globals: FxHashMap<Op, Datum>,
+    /// Whether the clock stands still, so that two runs can be compared.
+    pub(crate) is_repeatable: bool,
     out: &'a mut dyn Write,
     values: SecondaryMap<Value, Option<Datum>>,
     plans: SecondaryMap<Op, Option<Plan>>,
@@ -58,7 +60,20 @@ enum Plan {
 impl<'a> Machine<'a> {
     pub(crate) fn new(ir: &'a Ir, out: &'a mut dyn Write, steps_left: u64) -> Self {
         let (memory, globals, values, plans, constants, symbols, is_running) = Default::default();
-        Machine { ir, memory, globals, out, values, plans, constants, symbols, is_running, depth: 0, steps_left }
+        Machine {
+            ir,
+            memory,
+            globals,
+            is_repeatable: steps_left != u64::MAX,
+            out,
+            values,
+            plans,
+            constants,
+            symbols,
+            is_running,
+            depth: 0,
+            steps_left,
+        }
     }
 
     pub fn call(&mut self, func: Func, arguments: Vec<Datum>) -> Run<Vec<Datum>> {

@@ -789,7 +789,9 @@ impl Ir {
 
     pub fn detach_block(&mut self, block: Block) {
         if let Some(region) = self.blocks[block].parent.take() {
-            self.regions[region].blocks.retain(|other| *other != block);
+            let blocks = &mut self.regions[region].blocks;
+            let index = blocks.iter().position(|&other| other == block).expect("a region lists its blocks");
+            blocks.remove(index);
         }
     }
 
@@ -827,7 +829,7 @@ impl Ir {
         let old = self.parent_block(op).expect("only a block can be split");
         let new = self.new_block(&[]);
         if let Some(region) = self.parent_region(old) {
-            let index = self.blocks(region).iter().rposition(|&block| block == old);
+            let index = self.blocks(region).iter().position(|&block| block == old);
             self.insert_block(region, index.map_or(0, |index| index + 1), new);
         }
         let mut next = Some(op);

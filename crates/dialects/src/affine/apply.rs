@@ -84,6 +84,20 @@ pub fn result_formulas(ir: &Ir, op: Op, of_input: OfInput<'_>) -> Option<Vec<Ind
     Some([rest].into_iter().chain(indices.into_iter().rev()).collect())
 }
 
+impl LinearizeIndex {
+    /// Whether the op is `disjoint` although an inner index is out of its range, which makes it poison.
+    pub fn breaks_promise(self, ir: &Ir, of_input: OfInput<'_>) -> bool {
+        let (indices, sizes) = (self.multi_index(ir), inner_sizes(ir, self.op, self.multi_index(ir).len(), of_input));
+        let is_outside = |(&index, size): (&tilery_ir::Value, IndexExpr)| {
+            of_input(index)
+                .as_constant()
+                .zip(size.as_constant())
+                .is_some_and(|(index, size)| !(0..size).contains(&index))
+        };
+        self.disjoint(ir).is_some() && indices[1..].iter().zip(sizes).any(is_outside)
+    }
+}
+
 /// The sizes of all of `rank` dimensions but the outermost.
 fn inner_sizes(ir: &Ir, op: Op, rank: usize, of_input: OfInput<'_>) -> Vec<IndexExpr> {
     let (entries, mut values) = (LinearizeIndex { op }.static_basis(ir).ints(), ir.operand_group(op, 1).iter());

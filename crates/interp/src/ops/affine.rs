@@ -30,7 +30,10 @@ fn constants(formulas: &[IndexExpr]) -> Run<Shape> {
 }
 
 fn compute(m: &mut Machine<'_>, op: Op) -> Run<Vec<Datum>> {
-    if m.ir.operands(op).iter().any(|&input| m.scalar(input).is_none()) {
+    let overlaps =
+        m.ir.get::<affine::LinearizeIndex>(op)
+            .is_some_and(|op| with_inputs(m, |of_input| op.breaks_promise(m.ir, of_input)));
+    if overlaps || m.ir.operands(op).iter().any(|&input| m.scalar(input).is_none()) {
         return Ok(vec![Datum::POISON; m.ir.results(op).len()]);
     }
     let formulas = with_inputs(m, |of_input| affine::result_formulas(m.ir, op, of_input)).unwrap_or_default();

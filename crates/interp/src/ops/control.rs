@@ -88,6 +88,9 @@ pub(super) fn for_each_point(
     mut visit: impl FnMut(Vec<Datum>) -> Run<()>,
 ) -> Run<()> {
     let dims = 0..steps.len();
+    if dims.clone().any(|d| upper[d] <= lower[d]) {
+        return Ok(());
+    }
     let trips = dims.clone().map(|d| trip_count(lower[d].into(), upper[d].into(), steps[d].into()));
     for_each_index(&trips.collect::<Run<Vec<_>>>()?, |trips| {
         visit(dims.clone().map(|d| Datum::index(lower[d].wrapping_add(trips[d].wrapping_mul(steps[d])))).collect())

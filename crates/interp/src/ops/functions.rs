@@ -45,7 +45,8 @@ fn parallel(m: &mut Machine<'_>, op: rt::Parallel) -> Run<()> {
 pub(crate) fn call_external(m: &mut Machine<'_>, func: Func, _arguments: &[Datum]) -> Run<Vec<Datum>> {
     match func.name(m.ir) {
         "rtclock" if func.function_type(m.ir).ty() == Type::function([], [Type::F64]) => {
-            let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+            let now =
+                SystemTime::now().duration_since(UNIX_EPOCH).ok().filter(|_| !m.is_repeatable).unwrap_or_default();
             Ok(vec![Datum::bits(now.as_secs_f64().to_bits().into())])
         }
         name => Err(format!("calls @{name}, which has no body").into()),

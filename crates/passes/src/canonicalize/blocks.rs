@@ -6,7 +6,7 @@ use tilery_dialects::{arith, cf, func, scf};
 use tilery_ir::dominance::{block_successors, reverse_postorder};
 use tilery_ir::{Attr, Block, Builder, Ir, Op, Position, Region, Traits, Value};
 
-use super::control::{assume, is_bare, is_used_in, keep_arguments, kept};
+use super::control::{MOST_USES, assume, is_bare, is_used_in, keep_arguments, kept};
 
 /// The functions inside `root` that have a region of several blocks, or else `root` if it has one.
 pub(super) fn branching_scopes(ir: &Ir, root: Op) -> Vec<Op> {
@@ -203,7 +203,7 @@ fn assume_conditions(ir: &mut Ir, region: Region) -> bool {
         let condition = ir
             .get::<cf::CondBr>(branch)
             .map(|branch| branch.condition(ir))
-            .filter(|&value| ir.constant(value).is_none());
+            .filter(|&value| ir.constant(value).is_none() && ir.uses(value).len() <= MOST_USES);
         if let Some(condition) =
             condition.filter(|&condition| ir.users(condition).any(|user| is_used_in(ir, user, block)))
         {

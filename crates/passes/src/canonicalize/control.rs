@@ -123,7 +123,7 @@ fn swap_branches(m: Match<'_>, op: scf::If) -> Rewrite {
 }
 
 /// A condition with more uses than this is not followed, as each of its branches would look at all of them.
-const MOST_USES: usize = 64;
+pub(super) const MOST_USES: usize = 64;
 
 fn assume_condition(m: Match<'_>, op: scf::If) -> Rewrite {
     let condition = op.condition(&m);

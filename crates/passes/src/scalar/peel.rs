@@ -22,7 +22,8 @@ pub(super) fn peel_loops(ir: &mut Ir, root: Op, takes_first: bool, skips_partial
 /// there is no rest, or if the loop does not count with signed indices.
 pub fn peel_last_iteration(ir: &mut Ir, op: scf::For) -> Option<scf::For> {
     let [lower, upper, step] = bounds(ir, op)?;
-    let rest = (upper.clone() - &lower).maximum(0).modulo(&step);
+    // A loop that does not run may have any step.
+    let rest = (upper.clone() - &lower).maximum(0).modulo(step.clone().maximum(1));
     if rest.is(0) || (upper.clone() - &lower).modulo(&step).is(0) {
         return None;
     }
@@ -36,7 +37,7 @@ pub fn peel_last_iteration(ir: &mut Ir, op: scf::For) -> Option<scf::For> {
 /// Makes `op` run only its first iteration, and returns a copy after it that runs the others.
 pub fn peel_first_iteration(ir: &mut Ir, op: scf::For) -> Option<scf::For> {
     let [lower, upper, step] = bounds(ir, op).filter(|_| op.trip_count(ir).is_none_or(|count| count > 1))?;
-    Some(split(ir, op, &(lower + step).minimum(upper))[1])
+    Some(split(ir, op, &(lower + step.maximum(1)).minimum(upper))[1])
 }
 
 fn bounds(ir: &Ir, op: scf::For) -> Option<[IndexExpr; 3]> {

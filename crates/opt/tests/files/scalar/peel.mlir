@@ -29,3 +29,12 @@ func.func @the_bounds_may_be_the_wrong_way_round(%from: index, %to: index) {
   }
   return
 }
+
+// CHECK-LABEL: func @a_loop_that_does_not_run_may_have_the_step_zero
+// CHECK: affine.max
+func.func @a_loop_that_does_not_run_may_have_the_step_zero(%from: index, %to: index, %step: index) {
+  scf.for %i = %from to %to step %step {
+    vector.print %i : index
+  }
+  return
+}
