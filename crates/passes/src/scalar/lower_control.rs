@@ -3,7 +3,7 @@
 
 use tilery_dialects::arith::{self, IntPredicate};
 use tilery_dialects::func::{self, Func};
-use tilery_dialects::{cf, scf, ub};
+use tilery_dialects::{builtin, cf, scf, ub};
 use tilery_ir::{Attr, Block, Builder, DYNAMIC, Diagnostic, Ir, Op, Position, Region, Type, Value};
 
 use super::to_branches::flatten_up_to_function;
@@ -183,7 +183,10 @@ fn bisect<T: Copy>(
 }
 
 fn switch_to_branches(b: &mut Builder<'_>, op: cf::Switch) {
-    let (flag, ty) = (op.flag(b), b.type_of(op.flag(b)));
+    let (mut flag, ty) = (op.flag(b), Type::int(b.type_of(op.flag(b)).bits().expect("the flag is an integer")));
+    if b.type_of(flag) != ty {
+        flag = b.value(builtin::UnrealizedCast::on(&[flag]).result(ty));
+    }
     let target = |ir: &Ir, index| (cf::target(ir, op.op, index).0, cf::target(ir, op.op, index).1.to_vec());
     for (index, case) in op.cases(b).into_iter().enumerate() {
         let case = arith::constant(b, Attr::from_bits(case, ty));
