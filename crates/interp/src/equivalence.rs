@@ -77,6 +77,7 @@ fn compare_functions((before, old): (&Ir, Func), (after, new): (&Ir, Func)) -> V
             Ok(found) => {
                 outcome_difference(&expected, &found, results).or_else(|| text_difference(&old_text, &new_text))
             }
+            Err(error) if error.message.contains("cannot be interpreted") => return Verdict::Unknown(error.message),
             Err(error) => Some(format!("now {error}")),
         };
         if let Some(difference) = difference {

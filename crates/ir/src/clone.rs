@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::{Block, Builder, Ir, Op, OpState, Position, Region, Value};
+use crate::{Block, Builder, Ir, Op, OpState, Position, Region, Traits, Value};
 
 /// Which values and blocks stand for which in a copy. Values that it lacks stand for themselves.
 #[derive(Clone, Default)]
@@ -70,12 +70,16 @@ impl Copier<'_> {
             self.mapping.insert_all(self.source.unwrap_or(self.target).arguments(block), self.target.arguments(new));
             self.mapping.blocks.insert(block, new);
         }
+        let is_graph = |owner| self.source().def(owner).traits.intersects(Traits::GRAPH_REGIONS | Traits::UNREGISTERED);
+        let mut is_unordered = self.source().region_parent(region).is_some_and(is_graph);
         if blocks.len() > 1 {
             // Definitions must be copied before their uses, which the written order does not promise.
             let reachable = crate::dominance::reverse_postorder(self.source(), region);
+            is_unordered |= reachable.len() < blocks.len();
             let rank: FxHashMap<Block, usize> = reachable.into_iter().zip(0..).collect();
             blocks.sort_by_key(|block| rank.get(block).copied().unwrap_or(usize::MAX));
         }
+        let stand_ins = if is_unordered { self.stand_ins(&blocks) } else { Vec::new() };
         for block in blocks {
             let end = Position::End(self.mapping.blocks[&block]);
             let mut next = self.source().first_op(block);
@@ -85,7 +89,21 @@ impl Copier<'_> {
                 next = self.source().next_op(op);
             }
         }
+        for (original, stand_in) in stand_ins {
+            self.target.replace_uses(stand_in, self.mapping.apply(original));
+        }
         copy
+    }
+
+    /// In a graph region, and in blocks that never run, a use may come before its definition. Until
+    /// they are copied, the results in such blocks map to stand-ins.
+    fn stand_ins(&mut self, blocks: &[Block]) -> Vec<(Value, Value)> {
+        let source = self.source();
+        let results: Vec<Value> =
+            blocks.iter().flat_map(|&block| source.ops(block)).flat_map(|op| source.results(op)).copied().collect();
+        let holder = self.target.new_block(&self.source().types_of(&results));
+        self.mapping.insert_all(&results, self.target.arguments(holder));
+        results.into_iter().zip(self.target.arguments(holder).iter().copied()).collect()
     }
 }
 

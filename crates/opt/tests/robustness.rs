@@ -117,3 +117,22 @@ fn the_pass_that_changes_a_result_is_named() {
         "{message}"
     );
 }
+
+#[test]
+fn a_use_before_its_definition_can_be_copied() {
+    let text = "%0 = math.absf %1 : f32
+                %1 = math.absf %0 : f32
+                func.func private @g(%x: f32) -> f32 {
+                  return %x : f32
+                ^never:
+                  %0 = arith.negf %1 : f32
+                  %1 = arith.negf %x : f32
+                  return %0 : f32
+                }
+                func.func @f(%x: f32) -> f32 {
+                  %0 = call @g(%x) : (f32) -> f32
+                  return %0 : f32
+                }";
+    let (status, output) = run("--inline --check-semantics", text);
+    assert!(status == Status::Success && !output.contains("call"), "{output}");
+}
