@@ -189,7 +189,7 @@ fn element_of_fill(m: Match<'_>, op: tensor::Extract) -> Rewrite {
 }
 
 /// Fills after the reshape, the pad or the concatenation rather than before.
-fn reshaped_fill(m: Match<'_>, op: Op) -> Rewrite {
+pub(crate) fn reshaped_fill(m: Match<'_>, op: Op) -> Rewrite {
     let (value, _) = filled(&m, m.operands(op)[0]).ok_or(m.reject("the source is no fill"))?;
     let mut state = OpState::like(&m, op);
     for operand in state.operands.iter_mut().filter(|operand| m.type_of(**operand).is_tensor()) {

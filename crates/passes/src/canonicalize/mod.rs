@@ -11,7 +11,7 @@ mod memref;
 mod shaped;
 mod tensor;
 
-mod linalg;
+pub(crate) mod linalg;
 mod vector;
 
 use std::sync::LazyLock;
@@ -49,6 +49,15 @@ pub fn canonicalize(ir: &mut Ir, root: Op) {
         while blocks::simplify_blocks(ir, scope) {
             PATTERNS.apply(ir, scope);
         }
+    }
+}
+
+/// Drops needless blocks and block arguments, and merges blocks that are alike. MLIR's passes that apply
+/// patterns do this too.
+pub(crate) fn tidy_blocks(ir: &mut Ir, root: Op) {
+    crate::scalar::merge_identical_blocks(ir, root);
+    for scope in blocks::branching_scopes(ir, root) {
+        while blocks::simplify_blocks(ir, scope) {}
     }
 }
 

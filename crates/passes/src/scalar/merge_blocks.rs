@@ -31,12 +31,13 @@ fn merge_in(ir: &mut Ir, region: Region) {
     groups.into_iter().filter(|group| group.len() > 1).for_each(|group| share(ir, region, &group));
 }
 
-/// Whether the block has ops besides its terminator, all without regions, and no other block uses its values.
+/// Whether the block does more than branch, has no regions, and no other block uses its values.
 fn is_self_contained(ir: &Ir, block: Block) -> bool {
     let is_local = |&value: &Value| ir.users(value).all(|user| ir.parent_block(user) == Some(block));
     let is_plain =
         |op: Op| ir.regions(op).is_empty() && ir.def(op).dialect() != "affine" && ir.results(op).iter().all(is_local);
-    ir.first_op(block) != ir.last_op(block) && ir.arguments(block).iter().all(is_local) && ir.ops(block).all(is_plain)
+    let does_something = ir.first_op(block).is_some_and(|op| ir.successors(op).is_empty());
+    does_something && ir.arguments(block).iter().all(is_local) && ir.ops(block).all(is_plain)
 }
 
 fn share(ir: &mut Ir, region: Region, group: &[Block]) {

@@ -60,10 +60,13 @@ fn taken_operands(ir: &Ir, producer: &Structured) -> impl Iterator<Item = usize>
 }
 
 fn fuse_producer(m: Match<'_>, generic: Generic) -> Rewrite {
+    // Each fusion builds the consumer anew, so an op that gathers inputs without end would take quadratic time.
+    const MOST_INPUTS: usize = 64;
+    m.require(generic.inputs(&m).len() < MOST_INPUTS, "the op has too many inputs")?;
     m.require(generic.inputs(&m).iter().any(|&input| m.producer::<Generic>(input).is_some()), "no input is a generic")?;
     let mut consumer = Structured::of(&m, generic).expect("a generic is structured");
     let found = (0..consumer.inputs.len()).find_map(|input| Some((input, fusable(&m, &consumer, input)?)));
-    let (input, (producer, to_producer)) = found.ok_or(m.reject("no producer can be fused"))?;
+    let (mut input, (producer, to_producer)) = found.ok_or(m.reject("no producer can be fused"))?;
     let (result, taken): (usize, Vec<usize>) =
         (m.value_index(consumer.inputs[input]), taken_operands(&m, &producer).collect());
 
@@ -74,15 +77,22 @@ fn fuse_producer(m: Match<'_>, generic: Generic) -> Rewrite {
     });
     let (mut elements, operands): (Vec<Value>, Vec<Value>) =
         (b.arguments(producer.body).to_vec(), producer.operands().collect());
-    for (place, &operand) in zip(input.., &taken) {
-        elements[operand] =
-            consumer.insert_input(&mut b, place, operands[operand], producer.maps[operand].compose(&to_producer));
+    for operand in taken {
+        let (value, map) = (operands[operand], producer.maps[operand].compose(&to_producer));
+        let twin = zip(&consumer.inputs, &consumer.maps).position(|other| other == (&value, &map));
+        elements[operand] = match twin {
+            Some(twin) => b.arguments(consumer.body)[twin],
+            None => {
+                input += 1;
+                consumer.insert_input(&mut b, input - 1, value, map)
+            }
+        };
     }
     let start = Position::start(&b, consumer.body);
     let computed = inline_body(&mut b.at(start), producer.body, &elements)[result];
-    let loaded = b.arguments(consumer.body)[input + taken.len()];
+    let loaded = b.arguments(consumer.body)[input];
     b.replace_uses(loaded, computed);
-    consumer.remove_input(&mut b, input + taken.len());
+    consumer.remove_input(&mut b, input);
     let done = replace_by_generic(&mut b, &consumer);
     b.erase_op(producer.op);
     Ok(done)

@@ -1,8 +1,8 @@
 //! The command-line names of the passes on structured ops.
 
 use super::*;
+use crate::canonicalize::tidy_blocks;
 use crate::pass::pass;
-use crate::scalar::merge_identical_blocks;
 use crate::{Pass, PassOption};
 
 pub(crate) static PASSES: &[Pass] = &[
@@ -28,11 +28,7 @@ pub(crate) static PASSES: &[Pass] = &[
         "Write pad, generate, splat and from_elements in destination style",
         to_destination_style
     ),
-    pass!("convert-linalg-to-loops", "Lower structured ops on buffers to scf.for", |ir, root| to_loops_of(
-        ir,
-        root,
-        LoopKind::Sequential
-    )),
+    pass!("convert-linalg-to-loops", "Lower structured ops on buffers to scf.for", to_loops_and_tidy),
     pass!(
         "convert-linalg-to-parallel-loops",
         "Lower structured ops on buffers to scf.parallel and scf.for",
@@ -48,8 +44,13 @@ pub(crate) static PASSES: &[Pass] = &[
                 root,
                 &UnitDimOptions { use_slices: options.flag("use-rank-reducing-slices"), may_drop: None },
             );
-            merge_identical_blocks(ir, root);
+            tidy_blocks(ir, root);
             Ok(())
         },
     },
 ];
+
+fn to_loops_and_tidy(ir: &mut Ir, root: Op) {
+    to_loops_of(ir, root, LoopKind::Sequential);
+    tidy_blocks(ir, root);
+}

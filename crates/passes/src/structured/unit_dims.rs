@@ -38,6 +38,7 @@ pub fn add_unit_dim_patterns<'a>(patterns: &mut Patterns<'a>, options: UnitDimOp
             .add_for(&tensor::InsertSlice, drop_from_insert)
             .add_for(&tensor::ParallelInsertSlice, drop_from_insert);
     }
+    patterns.add_for(&tensor::Concat, crate::canonicalize::linalg::reshaped_fill);
     add_empty_patterns(patterns).add_for(&tensor::Dim, resolve_size).add_for(&memref::Dim, resolve_size);
 }
 
@@ -56,7 +57,12 @@ fn resolve_size(m: Match<'_>, op: Op) -> Rewrite {
         .constant_int(m.operands(op)[1])
         .filter(|d| (0..rank).contains(d))
         .ok_or(m.reject("the dimension is not known"))? as usize;
-    let size = shaped::trace_size(&m, source, d);
+    // The size of a result is the range of a loop, which an input tells without waiting for the output.
+    let first_source = m.defining_op(source).and_then(|op| Structured::of(&m, op)).and_then(|producer| {
+        producer.range_sources(producer.output_maps()[m.value_index(source)].results()[d].as_dim()?).next()
+    });
+    let size = first_source
+        .map_or_else(|| shaped::trace_size(&m, source, d), |(operand, dim)| shaped::trace_size(&m, operand, dim));
     m.require(!size.mentions(shaped::SizeVar::Dim(source, d)), "no producer tells the size")?;
     let mut b = m.rewrite();
     let size = shaped::build_size(&mut b, &size);
