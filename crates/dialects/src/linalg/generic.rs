@@ -9,7 +9,7 @@ use tilery_ir::{
     ensure, ops,
 };
 
-use super::structured::{DESTINATION, Loops, verify_structured};
+use super::structured::{DESTINATION, LoopParts, Loops, verify_structured};
 use super::{IteratorType, Structured, element_of, is_structured, syntax};
 use crate::iteration::{self, MAPS};
 use crate::permutation;
@@ -214,8 +214,6 @@ pub(super) fn region_builder<'a>(p: &'a mut OpParser<'_, '_>) -> Builder<'a> {
     let (loc, nowhere) = (p.op_loc, Position::Before(p.ir.root()));
     Builder::new(&mut p.ir, nowhere, loc)
 }
-
-type LoopParts = (Vec<AffineMap>, Vec<IteratorType>);
 
 fn generic_loops(ir: &Ir, op: Op) -> LoopParts {
     let iterators = iteration::iterators(Generic { op }.iterator_types(ir), &ITERATOR);

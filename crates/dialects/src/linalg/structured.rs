@@ -24,7 +24,8 @@ pub struct Structured {
 }
 
 /// The interface of a structured op: its maps and iterator types.
-pub(super) struct Loops(pub fn(&Ir, Op) -> (Vec<AffineMap>, Vec<IteratorType>));
+pub(super) struct Loops(pub fn(&Ir, Op) -> LoopParts);
+pub(super) type LoopParts = (Vec<AffineMap>, Vec<IteratorType>);
 
 pub(super) static DESTINATION: DestinationStyle = DestinationStyle {
     reads_output: |ir, op, output| Structured::of(ir, op).is_none_or(|op| op.reads_output(ir, output)),

@@ -202,10 +202,10 @@ pub fn tile_reduction(ir: &mut Ir, op: Op, sizes: &[i64]) -> Result<TiledReducti
         b.erase_op(tile);
         (parallel, places)
     });
-    let combine = |((&part, &output), (def, _)): ((&Value, &Value), &(_, _))| {
+    let combine = |((&part, &output), (def, _)): ((&Value, &Value), &(&'static tilery_ir::OpDef, _))| {
         let rank = b.type_of(part).rank();
         let maps = [AffineMap::identity(rank), AffineMap::projection(rank, 0..rank - cut.len())];
-        Generic::compute(b, &[part], output, &maps, |b, x| arith::binary(b, *def, x[0], x[1]))
+        Generic::compute(b, &[part], output, &maps, |b, x| arith::binary(b, def, x[0], x[1]))
     };
     let results: Vec<Value> = zip(zip(&parts, &old.outputs), &combiners).map(combine).collect();
     b.replace(old.op, &results);
