@@ -120,7 +120,11 @@ impl Verifier<'_> {
     fn visibility_problem(&self, value: Value, isolation: u32) -> Option<&'static str> {
         let ir = self.ir;
         let home = ir.defining_block(value).and_then(|block| Some((block, ir.parent_region(block)?)));
-        let Some((block, region)) = home else { return Some("after its definition was erased") };
+        let is_listed = match ir.value_def(value) {
+            ValueDef::Result(op, index) => ir.results(op).get(index) == Some(&value),
+            ValueDef::Argument(block, index) => ir.arguments(block).get(index) == Some(&value),
+        };
+        let Some((block, region)) = home.filter(|_| is_listed) else { return Some("after its definition was erased") };
         let Some((current, depth)) = self.visiting[region] else {
             return Some("outside the region that defines it");
         };

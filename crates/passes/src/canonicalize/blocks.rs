@@ -167,7 +167,9 @@ fn drop_dead_arguments(ir: &mut Ir, region: Region) -> bool {
         }
     }
     let is_passed_on = |op: Op, operand: usize| {
-        (0..ir.successors(op).len()).any(|index| ir.successor_operands(op, index).contains(&operand))
+        // What a branch in a nested region passes on is read there.
+        ir.parent_block(op).and_then(|block| ir.parent_region(block)) == Some(region)
+            && (0..ir.successors(op).len()).any(|index| ir.successor_operands(op, index).contains(&operand))
     };
     let is_read =
         |&argument: &Value| ir.uses(argument).iter().any(|usage| !is_passed_on(usage.op, usage.index as usize));
