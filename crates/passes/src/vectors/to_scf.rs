@@ -2,7 +2,7 @@
 
 use tilery_dialects::vector::{self, Transfer};
 use tilery_dialects::{arith, indices, memref, scf, tensor};
-use tilery_ir::{Builder, IndexExpr, Ir, Op, Position, Type, Value};
+use tilery_ir::{Attr, Builder, Folded, IndexExpr, Ir, Op, Position, Type, Value};
 
 use super::print::{lower_print, printed_vector};
 use super::to_1d::can_unroll;
@@ -20,7 +20,10 @@ pub struct ToScfOptions {
 /// Leaves transfers of the target rank that run along adjacent elements, and prints of scalars.
 pub fn to_scf(ir: &mut Ir, root: Op, options: &ToScfOptions) {
     for mask in ir.find_all::<vector::Mask>(root) {
-        if arith::is_int(ir, mask.mask(ir), 1) {
+        let folded = ir.defining_op(mask.mask(ir)).and_then(|op| ir.def(op).fold?(ir, op));
+        let folds_to_set =
+            matches!(folded.as_deref(), Some([Folded::Constant(all)]) if all.as_uniform() == Some(Attr::bool(true)));
+        if folds_to_set || arith::is_int(ir, mask.mask(ir), 1) {
             crate::scalar::replace_by_block(ir, mask.op, ir.body(mask), &[]);
         }
     }
