@@ -80,6 +80,10 @@ impl UnitDimOptions<'_> {
         has_usable_layout || (ty.is_tensor() && ty.encoding().is_none())
     }
 
+    fn can_cut(&self, ty: Type) -> bool {
+        self.use_slices && self.can_reduce(ty)
+    }
+
     /// `value` without some dimensions of size 1.
     fn reduce(&self, b: &mut Builder<'_>, value: Value, dropped: &[bool]) -> Value {
         if !dropped.contains(&true) {
@@ -121,26 +125,49 @@ fn groups_without(dropped: &[bool]) -> Groups {
     (0..starts.len()).map(|group| if group == 0 { 0 } else { starts[group] }..end(group)).collect()
 }
 
-/// The loops of one trip that can go.
+/// The loop that alone is left of the index `expr` without the unit loops, if an axis of `size` may outrun it.
 ///
-/// An operand may be longer than `i + j` reaches, but must be exactly as long as a plain `i`. So `j` stays
-/// unless the operand is known to be.
+/// An operand may be longer than `i + j` reaches, but must be exactly as long as a plain `i`.
+fn outrun_loop(expr: &AffineExpr, size: i64, ranges: &[i64], is_unit: &[bool]) -> Option<usize> {
+    let rest =
+        expr.substitute(&|var| if matches!(var, AffineVar::Dim(d) if is_unit[d]) { 0.into() } else { var.into() });
+    rest.as_dim().filter(|&d| rest != *expr && (size != ranges[d] || size == tilery_ir::DYNAMIC))
+}
+
+/// The loops of one trip that can go. One stays if an operand would outrun another loop and cannot be cut to fit.
 fn unit_loops(ir: &Ir, op: &Structured, options: &UnitDimOptions<'_>) -> Vec<bool> {
     let ranges = op.static_ranges(ir);
     let mut is_unit: Vec<bool> =
         ranges.iter().enumerate().map(|(d, &range)| range == 1 && options.allows(ir, op.op, d)).collect();
-    let axes =
-        || op.operands().zip(&op.maps).flat_map(|(operand, map)| zip(map.results(), shape_of(ir.type_of(operand))));
+    let axes = || {
+        let uncut =
+            op.operands().zip(&op.maps).enumerate().filter(|(position, (operand, _))| {
+                *position >= op.inputs.len() || !options.can_cut(ir.type_of(*operand))
+            });
+        uncut.flat_map(|(_, (operand, map))| zip(map.results(), shape_of(ir.type_of(operand))))
+    };
     loop {
-        let becomes_too_long = |&(expr, &size): &(&AffineExpr, &i64)| {
-            let rest = expr
-                .substitute(&|var| if matches!(var, AffineVar::Dim(d) if is_unit[d]) { 0.into() } else { var.into() });
-            rest != *expr && rest.as_dim().is_some_and(|d| size != ranges[d] || size == tilery_ir::DYNAMIC)
-        };
-        let Some((expr, _)) = axes().find(becomes_too_long) else { return is_unit };
+        let too_long = axes().find(|&(expr, &size)| outrun_loop(expr, size, &ranges, &is_unit).is_some());
+        let Some((expr, _)) = too_long else { return is_unit };
         let Some(kept) = (0..is_unit.len()).find(|&d| is_unit[d] && expr.uses_dim(d)) else { return is_unit };
         is_unit[kept] = false;
     }
+}
+
+/// `operand` cut to the range of each loop that it would outrun.
+fn cut_to_ranges(b: &mut Builder<'_>, op: &Structured, operand: Value, map: &AffineMap, is_unit: &[bool]) -> Value {
+    let (ranges, ty) = (op.static_ranges(b), b.type_of(operand));
+    let outrun: Vec<Option<usize>> =
+        zip(map.results(), shape_of(ty)).map(|(expr, &size)| outrun_loop(expr, size, &ranges, is_unit)).collect();
+    if outrun.iter().all(Option::is_none) {
+        return operand;
+    }
+    let (mut sizes, mut shape, lengths) = (shaped::sizes(b, operand), ty.shape().to_vec(), op.ranges(b));
+    for (axis, d) in outrun.into_iter().enumerate().filter_map(|(axis, d)| Some((axis, d?))) {
+        (sizes[axis], shape[axis]) = (lengths[d].clone(), ranges[d]);
+    }
+    let slices: Vec<Slice> = sizes.into_iter().map(Slice::whole).collect();
+    shaped::slice_as(b, operand, &slices, shaped::sliced_type(ty, &slices, &shape))
 }
 
 fn drop_from_generic(m: Match<'_>, generic: Generic, options: &UnitDimOptions<'_>) -> Rewrite {
@@ -167,7 +194,11 @@ fn drop_from_generic(m: Match<'_>, generic: Generic, options: &UnitDimOptions<'_
 
     let mut b = m.rewrite();
     reindex(&mut b, &old, |d, index| renumber(d).map_or(0.into(), index));
-    let originals: Vec<Value> = old.operands().collect();
+    let originals: Vec<Value> = old
+        .operands()
+        .zip(&old.maps)
+        .map(|(operand, map)| cut_to_ranges(&mut b, &old, operand, map, &is_unit))
+        .collect();
     let operands: Vec<Value> =
         zip(&originals, &plans).map(|(&operand, plan)| options.reduce(&mut b, operand, &plan.1)).collect();
     let maps: Vec<AffineMap> =

@@ -30,3 +30,22 @@ func.func @padded_unit_dimension_stays(%t: tensor<1x1xf32>, %v: f32) -> tensor<1
   } : tensor<1x1xf32> to tensor<1x2xf32>
   return %0 : tensor<1x2xf32>
 }
+
+// The input may be longer than the output, which a plain index would not allow.
+// CHECK-LABEL: func @input_of_a_unit_window
+// CHECK: iterator_types = ["parallel", "reduction"]
+// SLICES-LABEL: func @input_of_a_unit_window
+// SLICES: tensor.extract_slice %arg0[0] [4] [1] : tensor<6xf32> to tensor<4xf32>
+// SLICES: iterator_types = ["parallel"]
+func.func @input_of_a_unit_window(%x: tensor<6xf32>, %w: tensor<1xf32>, %o: tensor<4xf32>) -> tensor<4xf32> {
+  %0 = linalg.generic {
+    indexing_maps = [affine_map<(i, k) -> (i + k)>, affine_map<(i, k) -> (k)>, affine_map<(i, k) -> (i)>],
+    iterator_types = ["parallel", "reduction"]
+  } ins(%x, %w : tensor<6xf32>, tensor<1xf32>) outs(%o : tensor<4xf32>) {
+  ^bb0(%a: f32, %b: f32, %sum: f32):
+    %term = arith.mulf %a, %b : f32
+    %new = arith.addf %sum, %term : f32
+    linalg.yield %new : f32
+  } -> tensor<4xf32>
+  return %0 : tensor<4xf32>
+}
