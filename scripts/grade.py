@@ -26,7 +26,9 @@ def scores(graders: Path, tilery: str) -> dict[str, int]:
     found = {name: passed([str(graders / name / "check.py"), "--tilery", tilery]) for name in ("faults", "core")}
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "scores.json")
-        passed([str(graders / "conform" / "conform.py"), f"--tilery={tilery}", f"--sample={SAMPLE}", f"--json={report}"])
+        passed(
+            [str(graders / "conform" / "conform.py"), f"--tilery={tilery}", f"--sample={SAMPLE}", f"--json={report}"]
+        )
         return found | {score["name"]: score["passed"] for score in json.loads(report.read_text())}
 
 

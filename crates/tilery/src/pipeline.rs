@@ -48,6 +48,7 @@ fn simplify_and_schedule(ir: &mut Ir, options: &Options) -> Result<Schedule, Dia
     scalar::cse(ir, root);
     let schedule = tilery_schedule::schedule(ir, options);
     scalar::erase_dead_ops(ir, root);
+    buffers::zero_visible_empty_tensors(ir, root);
     Ok(schedule)
 }
 
@@ -93,7 +94,7 @@ fn legalize(ir: &mut Ir, machine: &Machine) -> Done {
     approximate_vector_math(ir, root, machine.has_fma);
     vectors::legalize(ir, root, machine.lanes as usize)?;
     buffers::expand_strided_metadata(ir, root);
-    buffers::flatten(ir, root)?;
+    buffers::flatten_with_lanes(ir, root, machine.lanes as usize)?;
     scalar::lower_affine(ir, root);
     scalar::split_complex(ir, root)
 }
