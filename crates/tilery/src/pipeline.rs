@@ -12,9 +12,10 @@ use tilery_schedule::{Machine, Options, Schedule};
 
 type Done = Result<(), Diagnostic>;
 
-/// The interpreter takes a module as it is, but for its schedule and the runner's printing functions.
+/// The interpreter takes a module as it is, but for its schedule, its scale and the runner's printing functions.
 pub fn for_interpreter(ir: &mut Ir) -> Done {
     tilery_passes::transform::apply_schedule(ir)?;
+    vectors::fix_scale(ir, ir.root())?;
     scalar::lower_runner_calls(ir, ir.root())
 }
 
@@ -32,6 +33,7 @@ pub fn to_launches(ir: &mut Ir, entry: Func, options: &Options) -> Result<Schedu
 fn simplify_and_schedule(ir: &mut Ir, options: &Options) -> Result<Schedule, Diagnostic> {
     let root = ir.root();
     scalar::symbol_dce(ir, root);
+    vectors::fix_scale(ir, root)?;
     scalar::lower_ml_globals(ir, root)?;
     scalar::index_to_arith(ir, root);
     scalar::inline(ir, root);

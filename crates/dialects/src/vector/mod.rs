@@ -1,6 +1,6 @@
 //! The `vector` dialect: values of a fixed shape that live in registers.
 //!
-//! Scalable vectors are read, verified and printed, but nothing runs or transforms them.
+//! Scalable vectors have no semantics here: the pass `fix-vector-scale` gives them a length before they run.
 
 mod combine;
 mod mask;

@@ -8,6 +8,7 @@ mod legalize;
 mod masking;
 mod print;
 mod rows;
+mod scale;
 mod to_1d;
 mod to_scf;
 mod transfer;
@@ -15,6 +16,7 @@ mod transfer;
 pub use legalize::legalize;
 pub(crate) use masking::unmask;
 pub use rows::lower_movements;
+pub use scale::fix_scale;
 pub use to_1d::{lower_arithmetic, lower_masks, lower_to_1d, lower_transfers};
 pub use to_scf::{ToScfOptions, to_scf};
 pub(crate) use transfer::from_memory_order;
@@ -27,6 +29,7 @@ use crate::{Pass, PassOption};
 
 pub(crate) static PASSES: &[Pass] = &[
     pass!("lower-vector-to-1d", "Leave only 1-D accesses, elementwise ops, reductions and moves of elements", lower_to_1d, ?),
+    pass!("fix-vector-scale", "Give scalable vectors a scale of 1", fix_scale, ?),
     pass!("lower-vector-mask", "Move each vector.mask into the op that it masks", lower_masks),
     pass!("lower-vector-multi-reduction", "Write each vector.multi_reduction with elementwise ops", |ir, root| {
         lower_arithmetic(ir, root, &[&vector::MultiReduction])
