@@ -46,7 +46,9 @@ impl Generator {
     /// Adds a few ops on `body`'s values, and on the positions in `loops` loops.
     pub fn compute(&mut self, body: &mut Body, loops: usize) {
         for _ in 0..self.random.usize(1..5) {
-            let (a, b) = (body.last(), self.pick(&body.values));
+            // Folds look for these constants.
+            let neutral = self.one_in(4).then(|| (body.constant(self.pick(&[0, 0, 1, -1])), 1.0));
+            let (a, b) = (body.last(), neutral.unwrap_or_else(|| self.pick(&body.values)));
             let next = match self.random.u8(..12) {
                 0 => (body.constant(self.random.i64(-3..=3)), 3.0),
                 1 if loops > 0 => {

@@ -54,11 +54,14 @@ impl Generator {
     /// Carries two tensors, and may swap them or yield one twice.
     pub fn looped(&mut self) -> Option<Tensor> {
         let ([a, b], bound) = self.pair();
-        let bounds = [0, self.random.usize(..4), 1];
+        let bounds = [0, self.pick(&[0, 1, 2, 3, 3]), 1];
         let [lower, upper, step]: [String; 3] =
             self.shape_of(&bounds).into_iter().map(|bound| self.index(bound)).collect::<Vec<_>>().try_into().ok()?;
         let (counter, carried) = (self.name(), [(); 2].map(|()| Tensor { name: self.name(), bound, ..a.clone() }));
-        let sources = [carried[0].clone(), carried[1].clone(), carried[0].clone(), carried[1].clone(), a.clone()];
+        // Only the body uses this one, so the next trip is all that keeps it from being overwritten.
+        let outer = self.filled(&a.sizes(), a.element);
+        let outer = self.cast(&outer, &a.shape);
+        let sources = [&carried[0], &carried[1], &carried[0], &carried[1], &a, &outer, &outer].map(Tensor::clone);
         let (yielded, body) = self.nested(|g| [(); 2].map(|()| g.variation(&a, &sources, bound).name));
         let names = if self.random.bool() { "%r, %r_other" } else { "%r_other, %r" };
         let text = format!(

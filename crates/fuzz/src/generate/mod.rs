@@ -46,7 +46,7 @@ pub fn generate(seed: u64) -> Program {
         has_specials,
         most_elements,
     };
-    let steps: [fn(&mut Generator) -> Option<Tensor>; 19] = [
+    let steps: [fn(&mut Generator) -> Option<Tensor>; 20] = [
         Generator::elementwise,
         Generator::elementwise,
         Generator::elementwise,
@@ -62,6 +62,7 @@ pub fn generate(seed: u64) -> Program {
         Generator::pad,
         Generator::slice,
         Generator::insertion,
+        Generator::looped,
         Generator::looped,
         Generator::branch,
         Generator::call,
@@ -174,9 +175,10 @@ impl Generator {
     }
 
     fn random_bits(&mut self, element: Type) -> u128 {
-        let specials = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, -0.0, -0.0];
+        let specials = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY];
         match element.float_kind() {
             Some(kind) if self.has_specials && self.one_in(40) => kind.encode(self.pick(&specials)),
+            Some(kind) if self.one_in(10) => kind.encode(-0.0),
             Some(kind) => kind.encode(self.random.i8(-3..=3).into()),
             None => Attr::integer(if self.one_in(8) { self.random.i64(..) } else { self.random.i64(-4..=4) }, element)
                 .as_bits()
