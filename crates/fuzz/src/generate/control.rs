@@ -29,12 +29,16 @@ impl Generator {
                 );
                 let indices =
                     joined(self.shape_of(&indices).into_iter().map(|index| self.index(index)).collect::<Vec<_>>());
-                self.define(
-                    x.shape.clone(),
-                    x.element,
-                    bound,
-                    &format!("%r = tensor.insert {value} into {}[{indices}] : $", source.name),
-                )
+                // The new element depends on the old one, so that it shows if the update is made twice.
+                let (element, name) = (x.element, &source.name);
+                let update = match element.is_float() {
+                    true => format!("negf %r_old : {element}"),
+                    false => format!("addi %r_old, {value} : {element}"),
+                };
+                let text = format!(
+                    "%r_old = tensor.extract {name}[{indices}] : $\n%r_new = arith.{update}\n%r = tensor.insert %r_new into {name}[{indices}] : $"
+                );
+                self.define(x.shape.clone(), element, bound, &text)
             }
             _ => Some(self.elementwise_on(source.clone(), true))
                 .filter(|changed| changed.bound <= bound)
