@@ -353,6 +353,11 @@ impl Emitter for CraneliftEmitter<'_> {
                 let halves = c.ins().swiden_low(bytes);
                 c.ins().swiden_low(halves)
             }
+            // Without AVX, Cranelift merges a load of floats into `cmpps` or `cmppd`, which fault unless it is aligned.
+            (Kind::F32s | Kind::F64s, _) => {
+                let bits = c.ins().load(type_of(kind).as_int(), MEMORY, pointer, offset);
+                c.ins().bitcast(type_of(kind), LITTLE_ENDIAN, bits)
+            }
             _ => c.ins().load(type_of(kind), MEMORY, pointer, offset),
         }
     }
