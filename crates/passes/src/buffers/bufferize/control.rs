@@ -12,7 +12,7 @@ use tilery_ir::types::Strided;
 use tilery_ir::{Block, Builder, DYNAMIC, Diagnostic, Ir, Layout, Op, Region, Type, Value};
 
 use super::conflicts::Scope;
-use super::places::{Access, Place, StorageId};
+use super::places::{Access, Place, Places, StorageId};
 use super::{Body, buffer_type, builder_for};
 use crate::buffers::flow::{Control, Edge, Join, Target, ordered_blocks};
 
@@ -311,16 +311,7 @@ impl Body<'_, '_> {
         for inner in ir.ops(body).take_while(|&inner| inner != end).collect::<Vec<_>>() {
             self.op(ir, inner)?;
         }
-        for write in writes {
-            tilery_ir::ensure!(ir, write, ir.is(write, &tensor::ParallelInsertSlice), "cannot be bufferized");
-            let [source, dest] = [0, 1].map(|operand| self.place(ir, ir.operands(write)[operand]));
-            let slices = shaped::shallow_slices(ir, write);
-            if self.sliced(ir, dest.view, write) != source.view && self.liveness.needs(ir, write, 0) {
-                let mut b = Builder::before(ir, end);
-                super::create::copy_into_slice(&mut b, source.buffer, dest.buffer, &slices);
-            }
-            self.replaced.push(write);
-        }
+        self.insert_in_parallel(ir, &writes, end)?;
         self.scopes.pop();
         let join = Join {
             edges: vec![Edge::Operands(op, ir.operands(op).len() - shared.len())],
@@ -330,6 +321,33 @@ impl Body<'_, '_> {
             self.places.unpin(output);
             self.places.assign(ir.results(op)[slot], output, start - 1);
             self.idle_slots.push((join.clone(), slot));
+        }
+        Ok(())
+    }
+
+    /// The `writes` of a forall happen at once, so a source that would be overwritten first is copied aside.
+    fn insert_in_parallel(&mut self, ir: &mut Ir, writes: &[Op], end: Op) -> Result<(), Diagnostic> {
+        let (mut written, mut copies) = (Vec::new(), Vec::new());
+        for &write in writes {
+            tilery_ir::ensure!(ir, write, ir.is(write, &tensor::ParallelInsertSlice), "cannot be bufferized");
+            let [mut source, dest] = [0, 1].map(|operand| self.place(ir, ir.operands(write)[operand]));
+            let part = self.sliced(ir, dest.view, write);
+            let [from, to] = [source, dest].map(|place| self.places.class(place.storage));
+            let is_overwritten = |written: &[_], places: &Places| {
+                written.iter().any(|&(storage, part)| storage == from && !places.are_disjoint(part, source.view, false))
+            };
+            let moves = part != source.view || is_overwritten(&written, &self.places);
+            if moves && self.liveness.needs(ir, write, 0) {
+                written.push((to, part));
+                if is_overwritten(&written, &self.places) {
+                    source = self.duplicate(&mut Builder::before(ir, end), write, source.buffer, true);
+                }
+                copies.push((source.buffer, dest.buffer, shaped::shallow_slices(ir, write)));
+            }
+            self.replaced.push(write);
+        }
+        for (source, dest, slices) in copies {
+            super::create::copy_into_slice(&mut Builder::before(ir, end), source, dest, &slices);
         }
         Ok(())
     }
