@@ -29,6 +29,9 @@ fn scalar_or_array(scalar: &ScalarOp, operands: &[&Datum], ty: Type) -> Run<Datu
     if !ty.is_shaped() {
         return apply(scalar, operands.iter().map(|operand| operand.scalar())).map(Datum::Scalar);
     }
+    if ty.is_memref() {
+        return Err("has no meaning on memrefs".into());
+    }
     let Some(arrays) = operands.iter().map(|operand| operand.as_array()).collect::<Option<SmallVec<[&Array; 3]>>>()
     else {
         return Datum::poison(ty);
