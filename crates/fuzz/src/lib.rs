@@ -8,6 +8,7 @@ mod check;
 mod generate;
 mod program;
 
+pub use generate::generate;
 pub use program::Program;
 
 /// The smallest part of a program on which something goes wrong, and what that is.
@@ -18,7 +19,7 @@ pub struct Failure {
 
 /// Checks the program that `seed` stands for.
 pub fn run(seed: u64) -> Result<(), Failure> {
-    let program = generate::generate(seed);
+    let program = generate(seed);
     let Err(problem) = check::check(&program, seed) else { return Ok(()) };
     let smaller =
         program.parts().find_map(|part| Some(Failure { problem: check::check(&part, seed).err()?, program: part }));

@@ -16,10 +16,17 @@ struct CommandLine {
     /// Where the shrunken program of each failure goes
     #[arg(long, default_value = "target/fuzz")]
     failures: PathBuf,
+    /// Print the programs instead of checking them, as is needed when one crashes
+    #[arg(long)]
+    print: bool,
 }
 
 fn main() -> std::io::Result<ExitCode> {
-    let CommandLine { seed, count, failures } = CommandLine::parse();
+    let CommandLine { seed, count, failures, print } = CommandLine::parse();
+    if print {
+        (seed..seed + count).for_each(|seed| println!("{}// -----", tilery_fuzz::generate(seed)));
+        return Ok(ExitCode::SUCCESS);
+    }
     let mut failed = 0;
     for seed in seed..seed + count {
         if let Err(failure) = tilery_fuzz::run(seed) {
