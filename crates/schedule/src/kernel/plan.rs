@@ -59,7 +59,11 @@ impl KernelPlan {
     pub fn new(kernel: &Kernel, machine: &Machine) -> KernelPlan {
         let threads = |number: usize| if kernel.rows.is_empty() && number == 0 { machine.threads } else { 1 };
         let plan = |(number, nest)| Plan::new(nest, &Machine { threads: threads(number), ..*machine });
-        let nests: Vec<Plan> = kernel.nests.iter().enumerate().map(plan).collect();
+        let mut nests: Vec<Plan> = kernel.nests.iter().enumerate().map(plan).collect();
+        if !kernel.rows.is_empty() {
+            // The later nests of a task read all that the first one makes of its rows.
+            nests[0].cuts.clear();
+        }
         let counts = kernel.rows.iter().chain(nests[0].cuts.iter().map(|cut| &cut.count)).cloned().collect();
         KernelPlan { nests, counts }
     }
