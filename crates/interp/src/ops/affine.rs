@@ -34,6 +34,11 @@ fn compute(m: &mut Machine<'_>, op: Op) -> Run<Vec<Datum>> {
         m.ir.get::<affine::LinearizeIndex>(op)
             .is_some_and(|op| with_inputs(m, |of_input| op.breaks_promise(m.ir, of_input)));
     if overlaps || m.ir.operands(op).iter().any(|&input| m.scalar(input).is_none()) {
+        // A division by zero is an error even if the dividend is poison.
+        let is_zero = |&size: &tilery_ir::Value| m.index(size).is_ok_and(|size| size == 0);
+        if m.ir.is(op, &affine::DelinearizeIndex) && m.ir.operands(op)[1..].iter().any(is_zero) {
+            return Err("divides by zero".into());
+        }
         return Ok(vec![Datum::POISON; m.ir.results(op).len()]);
     }
     let formulas = with_inputs(m, |of_input| affine::result_formulas(m.ir, op, of_input)).unwrap_or_default();
