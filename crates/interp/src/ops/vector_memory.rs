@@ -69,6 +69,10 @@ fn places(m: &Machine<'_>, op: Op, vector: Type) -> Run<Vec<Place>> {
                     return Ok(Place::OutOfBounds);
                 }
             }
+            // Unlike a load, a transfer may not run on into the rest of the allocation.
+            if !zip(&at, &sizes).all(|(index, &size)| (0..size).contains(index)) {
+                return Err(format!("accesses {at:?}, which is out of bounds for the shape {sizes:?}").into());
+            }
             return Ok(Place::At(at));
         }
         let distance = match offsets {
