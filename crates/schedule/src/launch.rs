@@ -1,9 +1,10 @@
 //! The op that stands for a kernel while its tensors are bufferized, and its lowering to a parallel call.
 
+use rustc_hash::FxHashMap;
 use tilery_dialects::func::Func;
 use tilery_dialects::interfaces::DestinationStyle;
 use tilery_dialects::{memref, rt, shaped};
-use tilery_ir::{Attr, Builder, DYNAMIC, IndexExpr, Ir, Position, Type, Value, ops};
+use tilery_ir::{Attr, Block, Builder, DYNAMIC, IndexExpr, Ir, Position, Type, Value, ops};
 
 use crate::Schedule;
 
@@ -23,6 +24,7 @@ ops! {
 
 /// Replaces each bufferized launch by a parallel call, and declares the kernels.
 pub fn lower_launches(ir: &mut Ir, schedule: &Schedule) {
+    let mut flat_views: FxHashMap<(Value, Option<Block>), Value> = FxHashMap::default();
     for launch in ir.find_all::<Launch>(ir.root()) {
         let (name, mut inputs) = (schedule.kernel_name(launch.kernel(ir).int() as usize), launch.inputs(ir).to_vec());
         let tasks = inputs.pop().expect("a launch has a number of tasks");
@@ -35,7 +37,9 @@ pub fn lower_launches(ir: &mut Ir, schedule: &Schedule) {
         let is_read = |place: usize| place < first_output || keeps[place - first_output] != 0;
         let dense: Vec<Value> =
             buffers.iter().enumerate().map(|(place, &buffer)| contiguous(&mut b, buffer, is_read(place))).collect();
-        let arguments: Vec<Value> = dense.iter().map(|&buffer| flat(&mut b, buffer)).chain(params).collect();
+        let block = b.parent_block(launch);
+        let view_of = |&buffer: &Value| *flat_views.entry((buffer, block)).or_insert_with(|| flat(&mut b, buffer));
+        let arguments: Vec<Value> = dense.iter().map(view_of).chain(params).collect();
         rt::Parallel::build(&mut b, &name, tasks, &arguments);
         for (place, (&buffer, &copy)) in
             buffers.iter().zip(&dense).enumerate().filter(|(_, (buffer, copy))| buffer != copy)

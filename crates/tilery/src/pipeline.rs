@@ -59,6 +59,8 @@ pub fn to_buffers(ir: &mut Ir, schedule: &Schedule) -> Done {
     buffers::bufferize(ir, root, &BufferizeOptions::whole_program())?;
     buffers::deallocate(ir, root);
     buffers::plan_memory(ir, root);
+    // Buffers that share a place in the arena then share their views, and the checks on those.
+    scalar::cse(ir, root);
     schedule.lower_launches(ir);
     Ok(())
 }
@@ -74,6 +76,9 @@ pub fn to_low_form(ir: &mut Ir, machine: &Machine, is_checked: bool) -> Done {
     }
     scalar::lower_control(ir, root)?;
     buffers::lower_memref_ops(ir, root)?;
+    if is_checked {
+        buffers::check_transfers(ir, root);
+    }
     vectors::lower_to_1d(ir, root)?;
     if is_checked {
         buffers::insert_checks(ir, root);

@@ -7,7 +7,7 @@ use tilery_opt::{Driver, Streams};
 libfuzzer_sys::fuzz_target!(|text: &str| {
     // A literal may rightly ask for a huge splat, and any text may name a file; neither is the reader's work.
     let sizes = text.split(['x', '=']).filter_map(|size| size.trim().parse::<f64>().ok());
-    if sizes.product::<f64>() < 1e6 && text.contains('=') && !text.contains('/') {
+    if sizes.product::<f64>() < 1e3 && text.contains('=') && !text.contains('/') {
         let _ = tilery::files::read(text).map(|arrays| arrays[0].to_string());
     }
     for argument in [format!("--pass-pipeline={text}"), format!("--one-shot-bufferize={text}")] {

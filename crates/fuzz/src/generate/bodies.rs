@@ -83,6 +83,20 @@ impl Generator {
         }
     }
 
+    pub fn with_neutral(&mut self, body: &mut Body) {
+        let (value, bound) = body.last();
+        let (constants, ops) = match body.element.is_float() {
+            true => (&["0.0", "0.0", "-0.0", "1.0", "-1.0"][..], &["addf", "addf", "subf", "mulf", "maximumf", "minnumf"][..]),
+            false => (&["0", "1", "-1"][..], &["addi", "subi", "muli", "andi", "ori", "xori", "maxui", "minui"][..]),
+        };
+        let mut operands = [value, body.add(&format!("arith.constant {} : $", self.pick(constants)))];
+        operands.rotate_left(self.random.usize(..2));
+        if bound < exact_limit(body.element) {
+            let result = body.add(&format!("arith.{} {} : $", self.pick(ops), operands.join(", ")));
+            body.values.push((result, bound + 1.0));
+        }
+    }
+
     fn float_op(&mut self, body: &mut Body, a: (String, f64), b: (String, f64)) -> (String, f64) {
         if self.one_in(4) {
             let op = self.pick(&[

@@ -1,5 +1,6 @@
 //! Random loops, branches and calls that pass tensors around, and vector code on tensors.
 
+use super::views::Window;
 use super::{Generator, Tensor, joined};
 use crate::program::Kind;
 
@@ -75,6 +76,36 @@ impl Generator {
             carried[1].name,
             b.name,
             joined(yielded)
+        );
+        Some(self.define(a.shape, a.element, bound, &text))
+    }
+
+    /// Each trip of a `scf.forall` writes one tile of rows, which it makes from the same tile of the shared output,
+    /// or from any tile of a tensor outside. That tensor may be the output's first value.
+    pub fn tiled(&mut self) -> Option<Tensor> {
+        let ([a, b], bound) = self.pair();
+        let rows = *a.sizes().first().filter(|_| !a.sizes().contains(&0))?;
+        let height = self.pick(&(1..=rows).filter(|height| rows % height == 0 && rows / height <= 6).collect::<Vec<_>>());
+        let (counter, shared) = (self.name(), Tensor { name: self.name(), bound, ..a.clone() });
+        let shape = self.shape_of(&[&[height], &a.sizes()[1..]].concat());
+        let sizes = joined(shape.iter().map(|&size| self.mixed(size)).collect::<Vec<_>>());
+        let window = |g: &mut Self, formula: String| {
+            let text = format!("%r = affine.apply affine_map<(i) -> ({formula})>({counter})");
+            let (start, rest) = (g.statement("index".into(), &text, String::new()), shape.len() - 1);
+            Window { lists: format!("[{start}{}] [{sizes}] [1{}]", ", 0".repeat(rest), ", 1".repeat(rest)), shape: shape.clone() }
+        };
+        let (insertion, body) = self.nested(|g| {
+            let (own, mirrored) = (window(g, format!("i * {height}")), window(g, format!("{} - i * {height}", rows - height)));
+            let tiles = [(&shared, &own), (&a, &own), (&a, &mirrored), (&b, &mirrored)].map(|(x, window)| g.slice_of(x, window));
+            let tile = g.variation(&tiles[0], &tiles, bound);
+            format!("tensor.parallel_insert_slice {} into {}{} : {} into $", tile.name, shared.name, own.lists, tile.ty())
+        });
+        let trips = self.size(rows / height);
+        let text = format!(
+            "%r = scf.forall ({counter}) in ({}) shared_outs({} = {}) -> $ {{\n{body}  scf.forall.in_parallel {{\n    {insertion}\n  }}\n}}",
+            self.mixed(trips),
+            shared.name,
+            a.name
         );
         Some(self.define(a.shape, a.element, bound, &text))
     }

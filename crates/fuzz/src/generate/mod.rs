@@ -46,10 +46,11 @@ pub fn generate(seed: u64) -> Program {
         has_specials,
         most_elements,
     };
-    let steps: [fn(&mut Generator) -> Option<Tensor>; 20] = [
+    let steps: [fn(&mut Generator) -> Option<Tensor>; 22] = [
         Generator::elementwise,
         Generator::elementwise,
         Generator::elementwise,
+        Generator::near_identity,
         Generator::conversion,
         Generator::reduction,
         Generator::row_chain,
@@ -64,6 +65,7 @@ pub fn generate(seed: u64) -> Program {
         Generator::insertion,
         Generator::looped,
         Generator::looped,
+        Generator::tiled,
         Generator::branch,
         Generator::call,
         Generator::vectors,

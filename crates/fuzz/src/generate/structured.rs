@@ -110,6 +110,17 @@ impl Generator {
         })
     }
 
+    /// A few ops with the constants that folds look for, and nothing after them that could hide a wrong sign.
+    pub fn near_identity(&mut self) -> Option<Tensor> {
+        let x = self.operand(1..=4);
+        let loops: Vec<usize> = (0..x.shape.len()).collect();
+        let output = self.empty_along(&loops, &x.sizes(), x.element);
+        Some(self.generic(&vec![false; loops.len()], &[(x, dims(loops.iter().copied()))], output, |g, body| {
+            (0..g.random.usize(1..4)).for_each(|_| g.with_neutral(body));
+            body.last()
+        }))
+    }
+
     pub fn conversion(&mut self) -> Option<Tensor> {
         let (x, to) = (self.operand(0..=4), self.pick(&self.types.clone()));
         let (from, loops): (Type, Vec<usize>) = (x.element, (0..x.shape.len()).collect());

@@ -94,7 +94,7 @@ impl Checker<'_, '_> {
     }
 
     /// Like [`Self::assert`], for every lane if `holds` is a vector.
-    fn assert_all(&mut self, mut holds: Value, problem: &str) {
+    pub(super) fn assert_all(&mut self, mut holds: Value, problem: &str) {
         let ty = self.b.type_of(holds);
         if let Some(count) = ty.element_count().filter(|_| ty.is_vector()) {
             let row = vector::shape_cast(&mut self.b, holds, &[count as i64]);

@@ -6,6 +6,7 @@
 mod memory;
 mod prover;
 mod shapes;
+mod transfers;
 
 use tilery_dialects::arith::{self, FloatPredicate, IntPredicate};
 use tilery_dialects::shaped::{self, SizeExpr, SizeVar, Slice};
@@ -15,6 +16,7 @@ use tilery_ir::{Builder, Effect, IndexExpr, Ir, Op, Position, Type, Value};
 pub use memory::insert_checks;
 use prover::Trips;
 pub use shapes::check_tensor_shapes;
+pub use transfers::check_transfers;
 
 /// Remembers which loops a check may leave.
 #[derive(Default)]
