@@ -31,11 +31,14 @@ impl Parser<'_> {
             return self.resource_of(loc, name, ty);
         }
         let is_dense = ty.element().is_scalar() || ty.element().complex_part().is_some();
-        let kind = if self.eat("sparse") { "sparse" } else { self.expect("dense").map(|()| "dense")? };
-        if kind == "dense" && is_dense {
+        if self.eat("sparse") {
+            return self.sparse_literal(loc, ty);
+        }
+        self.expect("dense")?;
+        if is_dense {
             return self.angled(|p| p.dense_literal(loc, ty)).map(Attr::Elements);
         }
-        Ok(Attr::Opaque(format!("{kind}{}", self.balanced()?).into(), Some(ty)))
+        Ok(Attr::Opaque(format!("dense{}", self.balanced()?).into(), Some(ty)))
     }
 
     /// Reads a literal for a known type: a hex string, one element, or nested lists.
@@ -53,17 +56,23 @@ impl Parser<'_> {
 
     /// Reads what follows `sparse`: the indices of some elements and their values. All others are zero.
     pub(super) fn sparse_elements(&mut self, loc: Loc) -> Parsed<Attr> {
+        let start = self.loc();
+        let (_, ty, end) = (self.balanced()?, self.elements_type()?, self.loc());
+        self.rewind(start);
+        let elements = self.sparse_literal(loc, ty)?;
+        self.rewind(end);
+        Ok(elements)
+    }
+
+    fn sparse_literal(&mut self, loc: Loc, ty: Type) -> Parsed<Attr> {
         /// A larger constant is only carried along as text, as its elements are stored in full.
         const MOST_BYTES: usize = 1 << 28;
-        let start = self.loc();
-        let (literal, ty, end) = (self.balanced()?, self.elements_type()?, self.loc());
         let sizes = ty.element().byte_size().zip(ty.element_count());
         let Some((size, count)) =
             sizes.filter(|&(size, count)| count.saturating_mul(size) <= MOST_BYTES && !ty.element().is_vector())
         else {
-            return Ok(Attr::Opaque(format!("sparse{literal}").into(), Some(ty)));
+            return Ok(Attr::Opaque(format!("sparse{}", self.balanced()?).into(), Some(ty)));
         };
-        self.rewind(start);
         let mut bytes = vec![0; count * size];
         self.expect("<")?;
         let rows = if self.is_next(">") { Vec::new() } else { self.sparse_indices(ty)? };
@@ -77,7 +86,6 @@ impl Parser<'_> {
             values.read_into(index, &mut bytes[position as usize * size..][..size])?;
         }
         self.expect(">")?;
-        self.rewind(end);
         let table = Type::tensor(&[rows.len() as i64, ty.rank() as i64], Type::I64);
         let indices = Elements::from_bits(table, rows.into_iter().flatten().map(|index| index as u128));
         Ok(Attr::Elements(Elements::from_sparse(bytes, Sparse { ty, indices, values })))
