@@ -25,6 +25,7 @@ mod module;
 mod native;
 mod options;
 mod pipeline;
+mod probe;
 
 pub use array::{Array, Element};
 pub use error::Error;
@@ -32,5 +33,6 @@ pub use function::{Function, KernelTime};
 pub use module::Module;
 pub use options::{Backend, Cpu, Options};
 pub use pipeline::PASSES;
+pub use probe::{Bandwidth, Limits};
 pub use tilery_codegen::Statistics;
 pub use tilery_ir::Type;

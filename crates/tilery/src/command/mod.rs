@@ -1,6 +1,7 @@
 //! The command line. The exit status is 0, 1 for an error in the input or the program, and 2 for one in usage.
 
 mod bench;
+mod probe;
 mod run;
 
 use std::path::PathBuf;
@@ -36,6 +37,14 @@ enum Command {
         #[arg(long, conflicts_with = "json")]
         kernels: bool,
     },
+    /// Measure this machine's peak of multiply-adds, and how fast it reads from each cache and from memory
+    Probe {
+        #[command(flatten)]
+        processor: Processor,
+        /// Print the figures as JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Run passes on a module and print it, as mlir-opt does
     #[command(disable_help_flag = true)]
     Opt {
@@ -57,22 +66,36 @@ struct Invocation {
     /// Where a result goes: R.npy, or R.safetensors, which can take them all [default: print them]
     #[arg(short, long = "output", value_name = "FILE")]
     outputs: Vec<PathBuf>,
+    #[command(flatten)]
+    processor: Processor,
+    #[arg(long, value_enum, default_value_t)]
+    backend: Backend,
+    /// Leave out the checks of bounds, shapes and divisors; a faulty program may then crash
+    #[arg(long)]
+    unchecked: bool,
+}
+
+#[derive(Args)]
+struct Processor {
     /// [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=Options::MOST_THREADS as i64))]
     threads: Option<u16>,
     #[arg(long, value_enum, default_value_t)]
-    backend: Backend,
-    #[arg(long, value_enum, default_value_t)]
     cpu: Cpu,
-    /// Leave out the checks of bounds, shapes and divisors; a faulty program may then crash
-    #[arg(long)]
-    unchecked: bool,
+}
+
+impl Processor {
+    fn options(&self) -> Options {
+        let usual = Options::default();
+        Options { threads: self.threads.map_or(usual.threads, usize::from), cpu: self.cpu, ..usual }
+    }
 }
 
 pub fn main() -> ExitCode {
     let done = match CommandLine::parse().command {
         Command::Run(invocation) => run::run(&invocation),
         Command::Bench { invocation, json, kernels } => bench::bench(&invocation, json, kernels),
+        Command::Probe { processor, json } => probe::probe(&processor.options(), json),
         Command::Opt { arguments } => {
             let mut driver = tilery_opt::Driver::default();
             driver.passes.extend(tilery::PASSES);
@@ -95,9 +118,7 @@ impl Invocation {
     }
 
     fn compile(&self) -> Result<Function, Error> {
-        let threads = self.threads.map_or_else(|| Options::default().threads, usize::from);
-        let options =
-            Options { entry: self.entry.clone(), threads, backend: self.backend, cpu: self.cpu, miniature: 1 };
+        let options = Options { entry: self.entry.clone(), backend: self.backend, ..self.processor.options() };
         // SAFETY: the user asked to run this program, and the process holds nothing else that it could harm.
         let function = unsafe { Module::open(&self.file)?.compile_trusted(&options, !self.unchecked) }?;
         tilery::files::check_outputs(&self.outputs, function.results())?;
