@@ -311,6 +311,12 @@ impl Emitter for CraneliftEmitter<'_> {
         self.cursor().ins().select(holds, then, otherwise)
     }
 
+    fn test_lanes(&mut self, mask: Value, all: bool) -> Value {
+        let mut c = self.cursor();
+        let holds = if all { c.ins().vall_true(mask) } else { c.ins().vany_true(mask) };
+        c.ins().uextend(types::I64, holds)
+    }
+
     fn blend(&mut self, mask: Value, kind: Kind, then: Value, otherwise: Value) -> Value {
         let mask = self.bitcast(type_of(kind), mask);
         self.cursor().ins().bitselect(mask, then, otherwise)

@@ -79,6 +79,8 @@ pub enum Primitive {
     /// IEEE 754's `minimum`: NaN wins, and -0 is less than +0.
     Minimum,
     Maximum,
+    /// `a * 2^floor(b)`
+    Scale,
     Sqrt,
     Fma,
     Floor,
@@ -88,6 +90,8 @@ pub enum Primitive {
     /// On `I32s`: from the bits of an f16 to those of the same f32, and back.
     HalfToFloat,
     FloatToHalf,
+    /// On `I32s`: the third operand, plus the four products of the first's unsigned bytes and the second's signed ones.
+    DotBytes,
 }
 
 /// A comparison. On floats, `Unsigned` forms do not occur, and the first six are false for NaN.
@@ -162,6 +166,8 @@ pub trait Emitter {
 
     /// Gives a mask for vectors, and a word that is 0 or 1 for scalars. `negate` inverts the answer.
     fn compare(&mut self, relation: Relation, negate: bool, kind: Kind, a: Self::Reg, b: Self::Reg) -> Self::Reg;
+    /// A word that is 1 if `all` lanes of a `Mask32` are set, or else if any is.
+    fn test_lanes(&mut self, mask: Self::Reg, all: bool) -> Self::Reg;
     /// Picks one of two scalars.
     fn choose(
         &mut self,

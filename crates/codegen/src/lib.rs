@@ -47,6 +47,16 @@ impl Target {
         self.x86.map_or(if cfg!(target_arch = "x86_64") { 16 } else { 32 }, Level::vector_registers)
     }
 
+    /// Whether `rt.scale` is one instruction.
+    pub fn has_scale(&self) -> bool {
+        self.x86 == Some(Level::Avx512)
+    }
+
+    /// Whether `rt.dot_bytes` is one instruction.
+    pub fn has_byte_dot(&self) -> bool {
+        self.x86.is_some_and(Level::has_byte_dot)
+    }
+
     pub fn has_fma(&self) -> bool {
         self.x86.is_some() || self.cranelift.has_fma()
     }

@@ -4,6 +4,7 @@ use tilery_ir::verify::Verified;
 use tilery_ir::{Attr, Builder, Ir, Symbols, Type, Value, ensure, ops};
 
 use crate::func;
+use crate::scalar::{FloatFunction, Function, IntFunction};
 
 ops! {
     /// Calls `@callee(%i, %arguments...)` for each `i` below `count`, in any order and on any thread.
@@ -13,6 +14,24 @@ ops! {
         effects: [Unknown],
         syntax: "{callee}[{count}]({arguments}) {attrs} {?: {arguments:type}?}",
         verify_symbols: verify_callee,
+    }
+
+    /// Adds to `sum` the four products of the bytes of `unsigned` and of `signed`.
+    DotBytes = "rt.dot_bytes" {
+        operands: { unsigned: One = SameAs("result"), signed: One = SameAs("result"), sum: One = SameAs("result") },
+        results: { result: One = Where(|ty| ty.element() == Type::I32 && (ty.is_vector() || !ty.is_shaped()), "i32, or a vector of that") },
+        traits: [ELEMENTWISE],
+        syntax: "{unsigned}, {signed}, {sum} {attrs} : {result:type}",
+        interfaces: [&Function::Int(IntFunction::DotBytes)],
+    }
+
+    /// Multiplies by two to the power of `exponent`, rounded down, and rounds once.
+    Scale = "rt.scale" {
+        operands: { operand: One = SameAs("result"), exponent: One = SameAs("result") },
+        results: { result: One = Where(|ty| [Type::F32, Type::F64].contains(&ty.element()) && (ty.is_vector() || !ty.is_shaped()), "f32 or f64, or a vector of that") },
+        traits: [ELEMENTWISE],
+        syntax: "{operand}, {exponent} {attrs} : {result:type}",
+        interfaces: [&Function::Float(FloatFunction::Scale)],
     }
 
     /// How many elements the whole buffer under a view has room for.

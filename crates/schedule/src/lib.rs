@@ -99,6 +99,6 @@ impl Schedule {
             self.locations.push(loc);
             self.kernels.len() - 1
         });
-        (number, self.kernels[number].1.tasks())
+        (number, self.kernels[number].1.tasks.clone())
     }
 }

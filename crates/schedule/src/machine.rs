@@ -6,11 +6,16 @@ pub struct Machine {
     pub lanes: i64,
     pub vector_registers: i64,
     pub has_fma: bool,
+    /// Whether `rt.scale` and `rt.dot_bytes` are one instruction each.
+    pub has_scale: bool,
+    pub has_byte_dot: bool,
     /// The bytes of one core's caches.
     pub l1: i64,
     pub l2: i64,
-    /// Work of fewer instructions than this stays on one thread, and no task is smaller.
+    /// No task takes fewer cycles than this, unless it is the only one.
     pub smallest_task: i64,
+    /// How many multiply-adds with a weight take as long as fetching it from memory.
+    pub balance: i64,
     /// Only decides how work is cut into tasks, and never the order of a sum.
     pub threads: i64,
 }
@@ -19,8 +24,19 @@ impl Machine {
     /// A processor with caches that any current core has at least.
     pub fn new(lanes: usize, vector_registers: usize, has_fma: bool, threads: usize) -> Machine {
         let (lanes, vector_registers, threads) = (lanes as i64, vector_registers as i64, threads as i64);
-        // Handing out a loop takes about half a microsecond on Zen 5.
-        Machine { lanes, vector_registers, has_fma, l1: 32 << 10, l2: 512 << 10, smallest_task: 16_000, threads }
+        // Handing out a loop takes half a microsecond on Zen 5, and up to three times that between chiplets.
+        Machine {
+            lanes,
+            vector_registers,
+            has_fma,
+            has_scale: false,
+            has_byte_dot: false,
+            l1: 32 << 10,
+            l2: 512 << 10,
+            smallest_task: 6_000,
+            balance: 36,
+            threads,
+        }
     }
 
     /// How many tasks to cut large work into: enough for a thread that falls behind to be helped by the others.

@@ -10,6 +10,8 @@ use tilery_schedule::{Preparation, Schedule};
 
 /// Work on fewer bytes than this is not shared between threads.
 const CHUNK: usize = 1 << 20;
+/// How many preparations may wait for each other on one thread.
+const LONGEST_CHAIN: usize = 4;
 
 pub fn fill(
     executable: &Executable,
@@ -20,14 +22,20 @@ pub fn fill(
     let numbers: FxHashMap<usize, usize> =
         preparations.iter().zip(0..).map(|(step, number)| (identity(&step.output), number)).collect();
     let number_of = |elements: &Elements| numbers.get(&identity(elements)).copied();
-    let mut is_read = vec![false; preparations.len()];
-    preparations.iter().flat_map(|step| &step.inputs).filter_map(number_of).for_each(|number| is_read[number] = true);
-    let mut preparer = Preparer { executable, schedule, scratch: Arc::default(), shared: FxHashMap::default() };
-    // Results that other preparations read are few and small; the rest are independent of each other.
-    for step in preparations.iter().zip(&is_read).filter_map(|(step, &is_read)| is_read.then_some(step)) {
-        let mut buffer = preparer.buffer_for(&step.output)?;
-        preparer.run(step, &mut buffer)?;
-        preparer.shared.insert(identity(&step.output), buffer);
+    let mut readers = vec![0; preparations.len()];
+    preparations.iter().flat_map(|step| &step.inputs).filter_map(number_of).for_each(|number| readers[number] += 1);
+    let (scratch, shared) = Default::default();
+    let mut preparer = Preparer { executable, schedule, numbers: &numbers, scratch, shared };
+    // A result that one other preparation reads is made just before that, on its thread. The others are few and small.
+    let mut depths: Vec<usize> = Vec::new();
+    for (step, readers) in preparations.iter().zip(readers) {
+        let depth = 1 + step.inputs.iter().filter_map(number_of).map(|number| depths[number]).max().unwrap_or(0);
+        let is_shared = readers > 1 || (readers == 1 && depth > LONGEST_CHAIN);
+        if is_shared {
+            let buffer = preparer.contents(&step.output)?;
+            preparer.shared.insert(identity(&step.output), buffer);
+        }
+        depths.push(if is_shared { 0 } else { depth });
     }
     let results = globals.into_par_iter().with_max_len(1).map(|(global, bytes)| match &global.elements {
         None => Ok(()),
@@ -48,18 +56,24 @@ fn identity(elements: &Elements) -> usize {
 struct Preparer<'a> {
     executable: &'a Executable,
     schedule: &'a Schedule,
+    /// Which preparation makes each result.
+    numbers: &'a FxHashMap<usize, usize>,
     /// A decoded weight is only needed until it is packed, so its memory is used again, still in the cache.
     scratch: Arc<Allocator>,
     shared: FxHashMap<usize, Buffer>,
 }
 
 impl Preparer<'_> {
-    fn buffer_for(&self, elements: &Elements) -> Result<Buffer, Diagnostic> {
+    fn contents(&self, elements: &Elements) -> Result<Buffer, Diagnostic> {
         let bytes = elements.ty().element().byte_size().and_then(|size| size.checked_mul(elements.len()));
-        let buffer = bytes.and_then(|bytes| self.scratch.allocate(bytes));
-        buffer.ok_or_else(|| {
+        let mut buffer = bytes.and_then(|bytes| self.scratch.allocate(bytes)).ok_or_else(|| {
             Diagnostic::new(Loc::default(), format!("there is not enough memory for a {}", elements.ty()))
-        })
+        })?;
+        match self.numbers.get(&identity(elements)) {
+            Some(&number) => self.run(&self.schedule.preparations[number], &mut buffer)?,
+            None => decode(elements, &mut buffer)?,
+        }
+        Ok(buffer)
     }
 
     fn run(&self, step: &Preparation, output: &mut [u8]) -> Result<(), Diagnostic> {
@@ -67,11 +81,7 @@ impl Preparer<'_> {
         for input in &step.inputs {
             let address = match self.shared.get(&identity(input)) {
                 Some(buffer) => buffer.address(),
-                None => {
-                    let mut buffer = self.buffer_for(input)?;
-                    decode(input, &mut buffer)?;
-                    decoded.push_mut(buffer).address()
-                }
+                None => decoded.push_mut(self.contents(input)?).address(),
             };
             slots.extend([address as u64, input.len() as u64, input.len() as u64]);
         }

@@ -79,9 +79,13 @@ impl Options {
         };
         let target = target.map_err(Error::new)?;
         let machine = Machine::new(target.lanes(), target.vector_registers(), target.has_fma(), self.threads);
-        let machine = machine.with_host_caches();
+        let machine = Machine {
+            has_scale: target.has_scale(),
+            has_byte_dot: target.has_byte_dot(),
+            ..machine.with_host_caches()
+        };
         let [l1, l2, smallest_task] =
             [machine.l1, machine.l2, machine.smallest_task].map(|size| (size / self.miniature.max(1)).max(16));
-        Ok((target, Machine { l1, l2, smallest_task, ..machine }))
+        Ok((target, Machine { l1, l2, smallest_task, balance: machine.balance / self.miniature.max(1), ..machine }))
     }
 }

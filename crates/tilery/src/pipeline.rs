@@ -4,7 +4,7 @@
 
 use tilery_dialects::func::Func;
 use tilery_ir::{Attr, Diagnostic, Ir, Op};
-use tilery_passes::approximate::approximate_vector_math;
+use tilery_passes::approximate::{Instructions, approximate_vector_math};
 use tilery_passes::buffers::{self, BufferizeOptions};
 use tilery_passes::canonicalize::canonicalize;
 use tilery_passes::{Pass, PassOption, scalar, structured, vectors};
@@ -83,6 +83,8 @@ pub fn to_low_form(ir: &mut Ir, machine: &Machine, is_checked: bool) -> Done {
     if is_checked {
         buffers::insert_checks(ir, root);
     }
+    vectors::vectorize_loops(ir, root, machine.lanes as usize);
+    buffers::carry_stored_values(ir, root);
     legalize(ir, machine)?;
     scalar::cse(ir, root);
     scalar::hoist_invariants(ir, root);
@@ -98,7 +100,7 @@ pub fn kernel_to_low_form(ir: &mut Ir, machine: &Machine) -> Done {
 fn legalize(ir: &mut Ir, machine: &Machine) -> Done {
     let root = ir.root();
     scalar::legalize(ir, root)?;
-    approximate_vector_math(ir, root, machine.has_fma);
+    approximate_vector_math(ir, root, Instructions { has_fma: machine.has_fma, has_scale: machine.has_scale });
     vectors::legalize(ir, root, machine.lanes as usize)?;
     buffers::expand_strided_metadata(ir, root);
     buffers::flatten_with_lanes(ir, root, machine.lanes as usize)?;

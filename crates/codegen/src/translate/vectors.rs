@@ -3,7 +3,7 @@
 
 use smallvec::smallvec;
 use tilery_dialects::{indices, vector};
-use tilery_ir::{Op, Value};
+use tilery_ir::{Op, Type, Value};
 
 use super::arithmetic::Operands;
 use super::values::{Format, Regs};
@@ -29,6 +29,9 @@ impl<E: Emitter> Translator<'_, E> {
                 let operands = parts.into_iter().map(|part| (format, part)).collect();
                 self.map_lanes(&operands, format, |this, lanes| this.evaluate(scalar, lanes, format.scalar()))
             })
+        } else if ir.is(op, &vector::Reduction) && ir.type_of(result) == Type::I1 {
+            let (mask, is_and) = (self.regs(operands[0]), vector::Kind::of(ir, op) == vector::Kind::And);
+            smallvec![self.e.test_lanes(mask[0], is_and)]
         } else if ir.is(op, &vector::Step) {
             self.iota(format)
         } else if ir.is(op, &vector::CreateMask) {

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Level;
-use super::code::{Action, BasicBlock, Field, GENERAL, Instruction, MASK, Masking, VECTOR, VirtualCode, Width};
+use super::code::{Action, BasicBlock, Field, GENERAL, MASK, Masking, VECTOR, VirtualCode, Width};
 use crate::emitter::Address;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -135,7 +135,7 @@ impl CodeBuilder {
                     operands.push(Operand::reg_reuse_def(self.fresh(width.class()), operands.len() + 1));
                     operands.push(Operand::reg_use(self.in_register(input)));
                 }
-                Arg::InOrMemory(Reg::Pooled(offset, _), _) => fields.push(Field::Pool(offset)),
+                Arg::InOrMemory(Reg::Pooled(offset, _), width) => fields.push(Field::Pool(offset, width)),
                 Arg::In(input, _) | Arg::InOrMemory(input, _) | Arg::Mask(input, _) => {
                     operands.push(Operand::reg_use(self.in_register(input)));
                 }
@@ -194,9 +194,7 @@ impl CodeBuilder {
     }
 
     pub fn push(&mut self, action: Action, operands: &[Operand]) {
-        let start = self.code.operands.len();
-        self.code.operands.extend_from_slice(operands);
-        self.code.instructions.push(Instruction { action, operands: start..self.code.operands.len() });
+        self.code.push(action, operands);
         self.current().instructions.end = self.code.instructions.len();
     }
 

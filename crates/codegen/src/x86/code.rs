@@ -75,7 +75,7 @@ pub enum Field {
         index: Option<(u8, u8, Width)>,
         offset: i32,
     },
-    Pool(u32),
+    Pool(u32, Width),
     Immediate(i64),
 }
 
@@ -103,6 +103,12 @@ impl Width {
 }
 
 impl VirtualCode {
+    pub fn push(&mut self, action: Action, operands: &[Operand]) {
+        let start = self.operands.len();
+        self.operands.extend_from_slice(operands);
+        self.instructions.push(Instruction { action, operands: start..self.operands.len() });
+    }
+
     fn caller_saved(&self) -> [PRegSet; 3] {
         let mut sets = [PRegSet::empty(); 3];
         sets[GENERAL as usize] = CALLER_SAVED.iter().map(|&number| PReg::new(number, GENERAL)).collect();

@@ -226,7 +226,7 @@ fn build(
                 // A size of 1 asks for the shortest form that fits.
                 instruction.set_memory_displ_size(u32::from(offset != 0));
             }
-            Field::Pool(offset) => {
+            Field::Pool(offset, _) => {
                 instruction.set_op_kind(operand, OpKind::Memory);
                 instruction.set_memory_base(Register::RIP);
                 instruction.set_memory_displacement64(offset.into());

@@ -1,10 +1,11 @@
 //! The x86 back end, for AVX-512 and AVX2 under the System V convention.
 //!
-//! `select` picks instructions over virtual registers, regalloc2 assigns real ones, and `encode` lays
-//! the code out. Nothing is reordered, so the code keeps the schedule that the kernel was written in.
+//! `select` picks instructions over virtual registers, `constants` gives spare ones to constants, regalloc2
+//! assigns real ones, and `encode` lays the code out. Nothing is reordered, so the code keeps the schedule that the kernel was written in.
 
 mod builder;
 mod code;
+mod constants;
 mod encode;
 mod opcodes;
 mod select;
@@ -31,6 +32,14 @@ impl Level {
             }
         }
         None
+    }
+
+    /// Whether code of this level can use VNNI on this processor.
+    pub fn has_byte_dot(self) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        return self == Level::Avx512 && std::arch::is_x86_feature_detected!("avx512vnni");
+        #[cfg(not(target_arch = "x86_64"))]
+        false
     }
 
     pub fn vector_bytes(self) -> usize {

@@ -39,6 +39,8 @@ pub fn lanewise(level: Level, primitive: Primitive, kind: Kind) -> Option<Code> 
         (Floor | Ceil | Trunc | RoundEven, F64s) => (VEX_Vroundpd_ymm_ymmm256_imm8, EVEX_Vrndscalepd_zmm_k1z_zmmm512b64_imm8_sae),
         (Minimum | Maximum, F32s) => (INVALID, EVEX_Vrangeps_zmm_k1z_zmm_zmmm512b32_imm8_sae),
         (Minimum | Maximum, F64s) => (INVALID, EVEX_Vrangepd_zmm_k1z_zmm_zmmm512b64_imm8_sae),
+        (Scale, F32s) => (INVALID, EVEX_Vscalefps_zmm_k1z_zmm_zmmm512b32_er),
+        (Scale, F64s) => (INVALID, EVEX_Vscalefpd_zmm_k1z_zmm_zmmm512b64_er),
         (And, _) => (VEX_Vandps_ymm_ymm_ymmm256, EVEX_Vandps_zmm_k1z_zmm_zmmm512b32),
         (Or, _) => (VEX_Vorps_ymm_ymm_ymmm256, EVEX_Vorps_zmm_k1z_zmm_zmmm512b32),
         (Xor, _) => (VEX_Vxorps_ymm_ymm_ymmm256, EVEX_Vxorps_zmm_k1z_zmm_zmmm512b32),

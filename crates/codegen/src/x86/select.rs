@@ -312,6 +312,10 @@ impl Emitter for X86Emitter {
                 let code = code.into_iter().find(|entry| entry.0 == primitive)?.1;
                 return Some(self.b.emit(code, &[Out(K), In(a, K), In(b, K)]));
             }
+            DotBytes if self.level.has_byte_dot() => {
+                let args = [InOut(operands[2], w), In(a, w), InOrMemory(b, w)];
+                return Some(self.b.emit(EVEX_Vpdpbusd_zmm_k1z_zmm_zmmm512b32, &args));
+            }
             Fma => return Some(self.fma(kind, [a, b, operands[2]])),
             Minimum | Maximum => return Some(self.ieee_extreme(primitive, kind, a, b)),
             HalfToFloat | FloatToHalf => return Some(self.half_precision(primitive, a)),
@@ -434,6 +438,12 @@ impl Emitter for X86Emitter {
         }
         let bits = self.either((VEX_Vmovmskps_r32_ymm, VEX_Kmovw_r32_kr), &[Out(Double), In(mask, out)]);
         self.known(Primitive::And, Kind::Word, &[bits, Reg::Word(1)])
+    }
+
+    fn test_lanes(&mut self, mask: Reg, all: bool) -> Reg {
+        let bits =
+            self.either((VEX_Vmovmskps_r32_ymm, VEX_Kmovw_r32_kr), &[Out(Double), In(mask, self.level.pick((Ymm, K)))]);
+        self.compare(Relation::Equal, !all, Kind::Word, bits, Reg::Word(if all { (1 << self.lanes()) - 1 } else { 0 }))
     }
 
     fn choose(&mut self, condition: Condition<Reg>, kind: Kind, then: Reg, otherwise: Reg) -> Reg {
@@ -617,6 +627,6 @@ impl Emitter for X86Emitter {
     }
 
     fn finish(self, frame_bytes: usize) -> Result<MachineCode, String> {
-        super::encode::encode(&self.b.finish(), frame_bytes)
+        super::encode::encode(&super::constants::share(self.b.finish()), frame_bytes)
     }
 }

@@ -61,6 +61,9 @@ pub(crate) fn apply(function: FloatFunction, x: f64, y: f64) -> f64 {
         MinimumF | MinNumF => minimum(x, y),
         AbsF => x.abs(),
         CopySign => x.copysign(y),
+        // As in x86's instruction, an infinite exponent outweighs a NaN.
+        Scale if !y.is_finite() => libm::exp2(y) * if x.is_nan() { 1.0 } else { x },
+        Scale => libm::scalbn(x, y.floor().clamp(-5000.0, 5000.0) as i32),
         Ceil => x.ceil(),
         Floor => x.floor(),
         Round => x.round(),

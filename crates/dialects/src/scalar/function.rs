@@ -17,7 +17,7 @@ pub enum IntFunction {
     AddI, SubI, MulI, DivSI, DivUI, CeilDivSI, CeilDivUI, FloorDivSI, RemSI, RemUI,
     AndI, OrI, XOrI, ShLI, ShRSI, ShRUI, MaxSI, MaxUI, MinSI, MinUI, CmpI,
     AddUIExtended, MulSIExtended, MulUIExtended,
-    AbsI, CountLeadingZeros, CountTrailingZeros, CtPop, IPowI,
+    AbsI, CountLeadingZeros, CountTrailingZeros, CtPop, IPowI, DotBytes,
 }
 
 /// From floats to floats, or to a boolean.
@@ -25,7 +25,7 @@ pub enum IntFunction {
 #[rustfmt::skip]
 pub enum FloatFunction {
     AddF, SubF, MulF, DivF, RemF, NegF, MaximumF, MinimumF, MaxNumF, MinNumF, CmpF,
-    AbsF, CopySign, Fma, ClampF, Ceil, Floor, Round, RoundEven, Trunc, Sqrt, Rsqrt, Cbrt,
+    AbsF, CopySign, Scale, Fma, ClampF, Ceil, Floor, Round, RoundEven, Trunc, Sqrt, Rsqrt, Cbrt,
     Exp, Exp2, ExpM1, Log, Log2, Log10, Log1p, PowF, FPowI, Erf, Erfc,
     Sin, Cos, Tan, Asin, Acos, Atan, Atan2, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh, SinCos,
     IsNaN, IsInf, IsFinite, IsNormal,

@@ -53,6 +53,10 @@ pub(super) fn eval(op: &ScalarOp, function: IntFunction, operands: &[u128]) -> O
         CountLeadingZeros => (a.leading_zeros() - (128 - bits)).into(),
         CountTrailingZeros => a.trailing_zeros().min(bits).into(),
         CtPop => a.count_ones().into(),
+        DotBytes => {
+            let product = |shift: u32| i128::from((a >> shift) as u8) * i128::from((operands[1] >> shift) as i8);
+            b.wrapping_add([0, 8, 16, 24].map(product).iter().sum::<i128>() as u128)
+        }
         IPowI => power(x, y)?,
     };
     Ok(wrap(value))

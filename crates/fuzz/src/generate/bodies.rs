@@ -86,7 +86,10 @@ impl Generator {
     pub fn with_neutral(&mut self, body: &mut Body) {
         let (value, bound) = body.last();
         let (constants, ops) = match body.element.is_float() {
-            true => (&["0.0", "0.0", "-0.0", "1.0", "-1.0"][..], &["addf", "addf", "subf", "mulf", "maximumf", "minnumf"][..]),
+            true => (
+                &["0.0", "0.0", "-0.0", "1.0", "-1.0"][..],
+                &["addf", "addf", "subf", "mulf", "maximumf", "minnumf"][..],
+            ),
             false => (&["0", "1", "-1"][..], &["addi", "subi", "muli", "andi", "ori", "xori", "maxui", "minui"][..]),
         };
         let mut operands = [value, body.add(&format!("arith.constant {} : $", self.pick(constants)))];

@@ -80,25 +80,80 @@ impl Generator {
         Some(self.define(a.shape, a.element, bound, &text))
     }
 
+    /// A loop that writes one element on each trip, from others that it may have written before.
+    pub fn along_a_row(&mut self) -> Option<Tensor> {
+        let x = Some(self.operand(1..=2)).filter(|x| !x.sizes().contains(&0))?;
+        let (sizes, element, other) = (x.sizes(), x.element, self.like(&x.sizes(), x.element));
+        let length = sizes[sizes.len() - 1];
+        let slack = self.pick(&[0, 1, 2, 4, 8, 17]).min(length - 1);
+        let (counter, carried) = (self.name(), Tensor { name: self.name(), ..x.clone() });
+        let bounds: Vec<String> =
+            self.shape_of(&[0, length - slack, 1]).into_iter().map(|bound| self.index(bound)).collect();
+        let (indices, body) = self.nested(|g| {
+            [true, !g.one_in(6), !g.one_in(6)].map(|advances| {
+                let mut starts: Vec<usize> = sizes.iter().map(|&size| g.random.usize(..size.min(2))).collect();
+                starts[sizes.len() - 1] = g.pick(&[0, slack, slack / 2]);
+                let mut indices: Vec<String> = g.shape_of(&starts).into_iter().map(|start| g.index(start)).collect();
+                if let Some(last) = indices.last_mut().filter(|_| advances) {
+                    *last = g.statement(
+                        "index".into(),
+                        &format!("%r = arith.addi {counter}, {last} : index"),
+                        String::new(),
+                    );
+                }
+                joined(indices)
+            })
+        });
+        let op = if element.is_float() { "maximumf" } else { self.pick(&["addi", "xori", "subi"]) };
+        let text = format!(
+            "%r = scf.for {counter} = {} to {} step {} iter_args({own} = {}) -> $ {{\n{body}  \
+             %r_a = tensor.extract {own}[{}] : $\n  %r_b = tensor.extract {}[{}] : {}\n  %r_c = arith.{op} %r_a, %r_b : {element}\n  \
+             %r_next = tensor.insert %r_c into {own}[{}] : $\n  scf.yield %r_next : $\n}}",
+            bounds[0],
+            bounds[1],
+            bounds[2],
+            x.name,
+            indices[1],
+            other.name,
+            indices[2],
+            other.ty(),
+            indices[0],
+            own = carried.name
+        );
+        Some(self.define(x.shape, element, x.bound.max(other.bound), &text))
+    }
+
     /// Each trip of a `scf.forall` writes one tile of rows, which it makes from the same tile of the shared output,
     /// or from any tile of a tensor outside. That tensor may be the output's first value.
     pub fn tiled(&mut self) -> Option<Tensor> {
         let ([a, b], bound) = self.pair();
         let rows = *a.sizes().first().filter(|_| !a.sizes().contains(&0))?;
-        let height = self.pick(&(1..=rows).filter(|height| rows % height == 0 && rows / height <= 6).collect::<Vec<_>>());
+        let height =
+            self.pick(&(1..=rows).filter(|height| rows % height == 0 && rows / height <= 6).collect::<Vec<_>>());
         let (counter, shared) = (self.name(), Tensor { name: self.name(), bound, ..a.clone() });
         let shape = self.shape_of(&[&[height], &a.sizes()[1..]].concat());
         let sizes = joined(shape.iter().map(|&size| self.mixed(size)).collect::<Vec<_>>());
         let window = |g: &mut Self, formula: String| {
             let text = format!("%r = affine.apply affine_map<(i) -> ({formula})>({counter})");
             let (start, rest) = (g.statement("index".into(), &text, String::new()), shape.len() - 1);
-            Window { lists: format!("[{start}{}] [{sizes}] [1{}]", ", 0".repeat(rest), ", 1".repeat(rest)), shape: shape.clone() }
+            Window {
+                lists: format!("[{start}{}] [{sizes}] [1{}]", ", 0".repeat(rest), ", 1".repeat(rest)),
+                shape: shape.clone(),
+            }
         };
         let (insertion, body) = self.nested(|g| {
-            let (own, mirrored) = (window(g, format!("i * {height}")), window(g, format!("{} - i * {height}", rows - height)));
-            let tiles = [(&shared, &own), (&a, &own), (&a, &mirrored), (&b, &mirrored)].map(|(x, window)| g.slice_of(x, window));
+            let (own, mirrored) =
+                (window(g, format!("i * {height}")), window(g, format!("{} - i * {height}", rows - height)));
+            let tiles = [(&shared, &own), (&a, &own), (&a, &mirrored), (&b, &mirrored)]
+                .map(|(x, window)| g.slice_of(x, window));
             let tile = g.variation(&tiles[0], &tiles, bound);
-            format!("tensor.parallel_insert_slice {} into {}{} : {} into $", tile.name, shared.name, own.lists, tile.ty())
+            format!(
+                "tensor.parallel_insert_slice {} into {}{} : {} into $",
+                tile.name,
+                shared.name,
+                own.lists,
+                tile.ty()
+            )
         });
         let trips = self.size(rows / height);
         let text = format!(

@@ -27,6 +27,7 @@ pub fn generate(seed: u64) -> Program {
         Type::I32,
         Type::I64,
         Type::I8,
+        Type::I8,
         Type::I16,
         Type::I1,
         Type::int(5),
@@ -46,7 +47,7 @@ pub fn generate(seed: u64) -> Program {
         has_specials,
         most_elements,
     };
-    let steps: [fn(&mut Generator) -> Option<Tensor>; 22] = [
+    let steps: [fn(&mut Generator) -> Option<Tensor>; 25] = [
         Generator::elementwise,
         Generator::elementwise,
         Generator::elementwise,
@@ -57,7 +58,9 @@ pub fn generate(seed: u64) -> Program {
         Generator::contraction,
         Generator::contraction,
         Generator::convolution,
+        Generator::convolution,
         Generator::gather,
+        Generator::concatenation,
         Generator::transpose,
         Generator::reshape,
         Generator::pad,
@@ -65,6 +68,7 @@ pub fn generate(seed: u64) -> Program {
         Generator::insertion,
         Generator::looped,
         Generator::looped,
+        Generator::along_a_row,
         Generator::tiled,
         Generator::branch,
         Generator::call,

@@ -209,13 +209,21 @@ impl Generator {
         if narrow.bits() < Some(32) && self.random.bool() {
             output.0 = self.filled(&output.0.sizes(), if narrow.is_float() { Type::F32 } else { Type::I32 });
         }
+        let has_zero_points = !narrow.is_float() && self.random.bool();
         let (bound, suffix) = (
             inputs[0].0.bound * inputs[1].0.bound * count as f64 + 3.0,
             if output.0.element.is_float() { 'f' } else { 'i' },
         );
         (bound <= exact_limit(output.0.element)).then(|| {
             self.generic(reduces, &inputs, output, |g, body| {
-                let factors = joined(["%in0", "%in1"].map(|factor| g.convert(body, factor, narrow)));
+                let factors = joined(["%in0", "%in1"].map(|factor| {
+                    let wide = g.convert(body, factor, narrow);
+                    if !has_zero_points || g.one_in(3) {
+                        return wide;
+                    }
+                    let zero_point = body.constant(g.random.i64(-3..=3));
+                    body.add(&format!("arith.subi {wide}, {zero_point} : $"))
+                }));
                 let product = body.add(&format!("arith.mul{suffix} {factors} : $"));
                 (body.add(&format!("arith.add{suffix} %out, {product} : $")), bound)
             })
@@ -224,7 +232,9 @@ impl Generator {
 
     /// Each axis of the first operand is a batch, a row or a reduction, and the second adds columns.
     pub fn contraction(&mut self) -> Option<Tensor> {
-        let x = self.operand(1..=3);
+        // Bytes are multiplied in fours.
+        let words = [self.extent(8), self.pick(&[4, 8, 20])];
+        let x = if self.one_in(8) { self.fresh(&words, Type::I8) } else { self.operand(1..=3) };
         let (mut sizes, element, rank) = (x.sizes(), x.element, x.shape.len());
         let summed = if self.one_in(3) { self.random.usize(..rank) } else { rank - 1 };
         let mut reduces: Vec<bool> = (0..rank).map(|d| d == summed || self.one_in(8)).collect();
@@ -246,25 +256,31 @@ impl Generator {
 
     /// A convolution, a depthwise convolution or a pooling, of a padded image in either layout.
     pub fn convolution(&mut self) -> Option<Tensor> {
-        let x = self.operand(3..=3);
-        let channel = self.pick(&[0, 2]);
+        let (channel, is_dense, is_common) = (self.pick(&[0, 2]), !self.one_in(3), self.random.bool());
+        let mut image = [(); 3].map(|()| self.pick(&[2, 4, 4, 6, 7]));
+        image[channel] = self.pick(&[2, 3, 4]);
+        let x = if is_common && !self.one_in(3) { self.fresh(&image, self.element) } else { self.operand(3..=3) };
         let x = if self.random.bool() { self.pad_axes(x, |axis| axis != channel) } else { x };
         // The loops: the image's three axes, the output channel, and the window's two axes.
         let (mut sizes, element, mut indices) = (x.sizes(), x.element, dims(0..3));
-        let is_dense = self.random.bool();
-        sizes.push(if is_dense { self.extent(48) } else { 1 });
+        sizes.push(if is_dense { self.extent(if is_common { 17 } else { 48 }) } else { 1 });
         for axis in (0..3).filter(|&axis| axis != channel) {
-            let (window, stride, dilation) =
-                (self.random.usize(1..=3), self.pick(&[1, 1, 2, 3]), self.pick(&[1, 1, 1, 2]));
+            let (window, stride, dilation) = if is_common && sizes[axis] > 3 {
+                (3, 1, 1)
+            } else {
+                (self.random.usize(1..=3), self.pick(&[1, 1, 2, 3]), self.pick(&[1, 1, 1, 2]))
+            };
             indices[axis] = format!("d{axis} * {stride} + d{} * {dilation}", sizes.len());
             sizes[axis] = sizes[axis].checked_sub((window - 1) * dilation + 1)? / stride + 1;
+            sizes[axis] -= sizes[axis] % 2 * usize::from(is_common && sizes[axis] > 1);
             sizes.push(window);
         }
         let reduces: Vec<bool> = (0..6).map(|d| d > 3 || d == if is_dense { channel } else { 3 }).collect();
         let result: Vec<usize> = (0..3).map(|d| if d == channel && is_dense { 3 } else { d }).collect();
         let count = (0..6).filter(|&d| reduces[d]).map(|d| sizes[d]).product();
-        if sizes.iter().product::<usize>() > MOST_REUSE * self.most_elements
-            || result.iter().map(|&d| sizes[d]).product::<usize>() > self.most_elements
+        let most = self.most_elements.max(if is_common { 250 } else { 0 });
+        if sizes.iter().product::<usize>() > MOST_REUSE * most
+            || result.iter().map(|&d| sizes[d]).product::<usize>() > most
         {
             return None;
         }
@@ -272,7 +288,9 @@ impl Generator {
         let (inputs, output) =
             ([(x, indices), self.read_along(&weights, &sizes, element)], self.initial(&result, &sizes, element));
         if is_dense || self.random.bool() {
-            return self.multiply_and_add(&reduces, inputs, output, count);
+            // Winograd's transforms make larger numbers, with two more bits of fraction.
+            let margin = if element.bits() < Some(32) { 1 } else { 64 };
+            return self.multiply_and_add(&reduces, inputs, output, count * margin);
         }
         let (op, bound) = self.combiner(element, count, inputs[0].0.bound);
         Some(

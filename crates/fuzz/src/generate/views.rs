@@ -91,6 +91,32 @@ impl Generator {
         self.define(shape, x.element, x.bound.max(3.0), &text)
     }
 
+    pub fn concatenation(&mut self) -> Option<Tensor> {
+        let first = self.operand(1..=4);
+        let (axis, mut shape, element) = (self.random.usize(..first.shape.len()), first.shape.clone(), first.element);
+        let mut parts = vec![first.clone()];
+        for _ in 0..self.random.usize(1..=3) {
+            let mut sizes = first.sizes();
+            sizes[axis] = if self.random.bool() { sizes[axis] } else { self.extent(sizes[axis] + 3) };
+            let part = self.like(&sizes, element);
+            let own = part.shape[axis];
+            shape[axis] =
+                Size { value: shape[axis].value + own.value, is_dynamic: shape[axis].is_dynamic || own.is_dynamic };
+            let fitting: Vec<Size> = (0..shape.len()).map(|d| if d == axis { own } else { shape[d] }).collect();
+            parts.push(self.cast(&part, &fitting));
+        }
+        self.random.shuffle(&mut parts);
+        let (names, types) = (joined(parts.iter().map(|part| &part.name)), joined(parts.iter().map(Tensor::ty)));
+        let (bound, count) = (
+            parts.iter().fold(0.0, |bound, part| part.bound.max(bound)),
+            shape.iter().map(|size| size.value).product(),
+        );
+        let fits = (1..=2 * self.most_elements).contains(&count) && parts.iter().all(|part| !part.sizes().contains(&0));
+        fits.then(|| {
+            self.define(shape, element, bound, &format!("%r = tensor.concat dim({axis}) {names} : ({types}) -> $"))
+        })
+    }
+
     pub fn window(&mut self, x: &Tensor) -> Window {
         let (mut lists, mut shape) = ([Vec::new(), Vec::new(), Vec::new()], Vec::new());
         for extent in x.sizes() {

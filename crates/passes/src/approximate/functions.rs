@@ -3,7 +3,7 @@
 use std::f64::consts::{FRAC_1_PI, FRAC_1_SQRT_2, LN_2, LOG2_E, PI};
 
 use tilery_dialects::arith::FloatPredicate::{Oeq, Oge, Ogt, Olt};
-use tilery_dialects::{arith, math};
+use tilery_dialects::{arith, math, rt};
 use tilery_ir::Value;
 
 use super::coefficients::*;
@@ -13,6 +13,7 @@ use super::lanes::Lanes;
 struct Reduced {
     /// Its lowest bits are `n` plus the offset that was asked for.
     n_bits: Value,
+    n: Value,
     r: Value,
 }
 
@@ -28,7 +29,7 @@ fn reduce(l: &mut Lanes<'_, '_>, x: Value, offset: i64) -> Reduced {
     let shifted = l.mul_add(x, LOG2_E, shift);
     let n = l.sub(shifted, shift);
     let r = l.mul_add(n, -high, x);
-    Reduced { n_bits: l.bits(shifted), r: l.mul_add(n, -low, r) }
+    Reduced { n_bits: l.bits(shifted), n, r: l.mul_add(n, -low, r) }
 }
 
 /// The float whose exponent field is the lowest bits of `bits`.
@@ -43,6 +44,10 @@ fn exp_near_zero(l: &mut Lanes<'_, '_>, r: Value) -> Value {
 
 /// Scales in two steps, which reaches the denormals and overflows where it should. The offset is twice the bias.
 fn scale_widely(l: &mut Lanes<'_, '_>, reduced: Reduced) -> Value {
+    if l.instructions.has_scale {
+        let near = exp_near_zero(l, reduced.r);
+        return l.op(&rt::Scale, near, reduced.n);
+    }
     let first = l.op(&arith::ShRUI, reduced.n_bits, 1);
     let second = l.op(&arith::SubI, reduced.n_bits, first);
     let near = exp_near_zero(l, reduced.r);
@@ -66,7 +71,7 @@ pub fn exp2(l: &mut Lanes<'_, '_>, x: Value) -> Value {
     let shifted = l.add(x, shift);
     let n = l.sub(shifted, shift);
     let fraction = l.sub(x, n);
-    let reduced = Reduced { n_bits: l.bits(shifted), r: l.mul(fraction, LN_2) };
+    let reduced = Reduced { n_bits: l.bits(shifted), n, r: l.mul(fraction, LN_2) };
     scale_widely(l, reduced)
 }
 

@@ -4,11 +4,13 @@ use tilery_dialects::arith::{self, FloatPredicate};
 use tilery_dialects::{math, scf, vector};
 use tilery_ir::{Builder, Mapping, Op, OpDef, Type, Value};
 
+use super::Instructions;
+
 /// Builds arithmetic on vectors of one float type.
 pub struct Lanes<'b, 'ir> {
     pub b: &'b mut Builder<'ir>,
     pub ty: Type,
-    pub has_fma: bool,
+    pub instructions: Instructions,
 }
 
 /// A value, or a number for all lanes.
@@ -54,7 +56,7 @@ impl<'ir> Lanes<'_, 'ir> {
 
     /// The same lanes as f64.
     pub fn doubled(&mut self) -> Lanes<'_, 'ir> {
-        Lanes { b: self.b, ty: self.ty.with_element(Type::F64), has_fma: self.has_fma }
+        Lanes { b: self.b, ty: self.ty.with_element(Type::F64), instructions: self.instructions }
     }
 
     fn bits_type(&self) -> Type {
@@ -83,7 +85,7 @@ impl<'ir> Lanes<'_, 'ir> {
     }
 
     pub fn mul_add(&mut self, a: impl Operand, b: impl Operand, c: impl Operand) -> Value {
-        if !self.has_fma {
+        if !self.instructions.has_fma {
             let product = self.mul(a, b);
             return self.add(product, c);
         }

@@ -9,7 +9,7 @@ mod lanes;
 
 use tilery_dialects::math;
 use tilery_dialects::scalar::{FloatFunction, Function};
-use tilery_ir::{Builder, Ir, Op, Type, Value};
+use tilery_ir::{Builder, Ir, Op, Position, Type, Value};
 
 use crate::{Pass, PassOption};
 use lanes::Lanes;
@@ -19,23 +19,59 @@ pub(crate) static PASSES: &[Pass] = &[Pass {
     about: "Replace exp, log, tanh, erf, sin, cos, pow and their relatives on vectors by polynomials",
     options: &[PassOption::flag("no-fma", "Use no fused multiply-add")],
     run: |ir, root, options| {
-        approximate_vector_math(ir, root, !options.flag("no-fma"));
+        approximate_vector_math(ir, root, Instructions { has_fma: !options.flag("no-fma"), has_scale: false });
         Ok(())
     },
 }];
 
-pub fn approximate_vector_math(ir: &mut Ir, root: Op, has_fma: bool) {
-    for op in ir.descendants(root) {
-        let (Some(&Function::Float(function)), &[result]) = (ir.def(op).interface::<Function>(), ir.results(op)) else {
-            continue;
-        };
-        let ty = ir.type_of(result);
-        if ty.is_vector() && !ty.is_scalable() && ty.rank() > 0 && [Type::F32, Type::F64].contains(&ty.element()) {
-            let mut b = Builder::before(ir, op);
-            if let Some(value) = approximate(&mut Lanes { b: &mut b, ty, has_fma }, op, function) {
-                b.replace(op, &[value]);
-            }
+/// Which ops the target has an instruction for.
+#[derive(Clone, Copy)]
+pub struct Instructions {
+    pub has_fma: bool,
+    /// `rt.scale`
+    pub has_scale: bool,
+}
+
+pub fn approximate_vector_math(ir: &mut Ir, root: Op, instructions: Instructions) {
+    let function_of = |ir: &Ir, op: Op| match (ir.def(op).interface::<Function>(), ir.results(op)) {
+        (Some(&Function::Float(function)), &[result]) if ir.def(op).dialect() == "math" => {
+            let ty = ir.type_of(result);
+            let is_plain = ty.is_vector() && !ty.is_scalable() && ty.rank() > 0;
+            (is_plain && [Type::F32, Type::F64].contains(&ty.element())).then_some((function, ty))
         }
+        _ => None,
+    };
+    let found: Vec<_> = ir.descendants(root).into_iter().filter_map(|op| Some((op, function_of(ir, op)?))).collect();
+    let runs: Vec<_> = found.chunk_by(|a, b| a.1 == b.1 && ir.next_op(a.0) == Some(b.0)).collect();
+    for run in runs.into_iter().flat_map(|run| run.chunks(MOST_INTERLEAVED)) {
+        let reads_other =
+            |op: Op| ir.operands(op).iter().any(|&operand| run.iter().any(|other| ir.result(other.0) == operand));
+        let after =
+            ir.next_op(run[run.len() - 1].0).filter(|_| run.len() > 1 && !run.iter().any(|own| reads_other(own.0)));
+        let expand = |&(op, (function, ty)): &(Op, (FloatFunction, Type))| {
+            let (before, mut b) = (ir.previous_op(op), Builder::before(ir, op));
+            let value = approximate(&mut Lanes { b: &mut b, ty, instructions }, op, function)?;
+            let added = std::iter::successors(b.previous_op(op), |&own| b.previous_op(own))
+                .take_while(|&own| Some(own) != before);
+            let added: Vec<Op> = added.collect();
+            b.replace(op, &[value]);
+            Some(added)
+        };
+        let expansions: Vec<Option<Vec<Op>>> = run.iter().map(expand).collect();
+        if let Some((after, expansions)) = after.zip(expansions.into_iter().collect()) {
+            interleave(ir, expansions, after);
+        }
+    }
+}
+
+/// Each needs a few registers.
+const MOST_INTERLEAVED: usize = 4;
+
+/// A polynomial is one long chain of dependent ops. Independent ones take turns, so that a processor has work
+/// while each waits. `chains` are last op first, and end up just before `after`.
+fn interleave(ir: &mut Ir, mut chains: Vec<Vec<Op>>, after: Op) {
+    while chains.iter().any(|chain| !chain.is_empty()) {
+        chains.iter_mut().filter_map(Vec::pop).for_each(|op| ir.move_op(op, Position::Before(after)));
     }
 }
 

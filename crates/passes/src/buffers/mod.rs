@@ -2,6 +2,7 @@
 
 mod aliases;
 mod bufferize;
+mod carry;
 mod checks;
 mod deallocate;
 mod empty;
@@ -17,6 +18,7 @@ mod strided;
 
 pub use aliases::fold_alias_ops;
 pub use bufferize::{AllocationOptions, BoundaryLayout, BufferizeOptions, CopyOp, bufferize, bufferize_to_allocation};
+pub use carry::carry_stored_values;
 pub use checks::{check_tensor_shapes, check_transfers, insert_checks};
 pub use deallocate::deallocate;
 pub use empty::{eliminate_empty_tensors, empty_to_alloc_tensor, zero_visible_empty_tensors};

@@ -90,7 +90,16 @@ pub(crate) static PASSES: &[Pass] = &[
         super::zero_visible_empty_tensors
     ),
     pass!("check-tensor-shapes", "Assert that the dynamic sizes of tensors agree", super::check_tensor_shapes),
-    pass!("check-transfers", "Assert that vector transfers are in bounds where they promise it", super::check_transfers),
+    pass!(
+        "carry-stored-values",
+        "Pass to a loop's next trip what it would load right back",
+        super::carry_stored_values
+    ),
+    pass!(
+        "check-transfers",
+        "Assert that vector transfers are in bounds where they promise it",
+        super::check_transfers
+    ),
     pass!("insert-checks", "Assert that accesses are in bounds and divisors are not zero", super::insert_checks),
     pass!("plan-memory", "Pack the temporaries of each function into one allocation", super::plan_memory),
     pass!("lower-memref-ops", "Replace the memref ops that stand for several simpler ones", super::lower_memref_ops, ?),

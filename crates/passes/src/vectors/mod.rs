@@ -5,6 +5,7 @@ mod arithmetic;
 mod bitcast;
 mod lanes;
 mod legalize;
+mod loops;
 mod masking;
 mod print;
 mod rows;
@@ -14,6 +15,7 @@ mod to_scf;
 mod transfer;
 
 pub use legalize::legalize;
+pub use loops::vectorize_loops;
 pub(crate) use masking::unmask;
 pub use rows::lower_movements;
 pub use scale::fix_scale;
@@ -27,6 +29,13 @@ use tilery_ir::{Attr, Builder, Elements, IndexExpr, Type, Value};
 use crate::pass::pass;
 use crate::{Pass, PassOption};
 
+const LANES: PassOption = PassOption {
+    name: "lanes",
+    about: "The length of the vectors",
+    default: "8",
+    choices: &["2", "4", "8", "16", "32", "64"],
+};
+
 pub(crate) static PASSES: &[Pass] = &[
     pass!("lower-vector-to-1d", "Leave only 1-D accesses, elementwise ops, reductions and moves of elements", lower_to_1d, ?),
     pass!("fix-vector-scale", "Give scalable vectors a scale of 1", fix_scale, ?),
@@ -37,13 +46,17 @@ pub(crate) static PASSES: &[Pass] = &[
     Pass {
         name: "legalize-vectors",
         about: "Cut all vectors into pieces of one length",
-        options: &[PassOption {
-            name: "lanes",
-            about: "That length",
-            default: "8",
-            choices: &["2", "4", "8", "16", "32", "64"],
-        }],
+        options: &[LANES],
         run: |ir, root, options| legalize(ir, root, options.number("lanes") as usize),
+    },
+    Pass {
+        name: "vectorize-loops",
+        about: "Run innermost scf.for loops on memrefs in vectors, where that changes no result",
+        options: &[LANES],
+        run: |ir, root, options| {
+            vectorize_loops(ir, root, options.number("lanes") as usize);
+            Ok(())
+        },
     },
     Pass {
         name: "convert-vector-to-scf",

@@ -13,11 +13,8 @@ use crate::nest::{Access, Body, Facts, Index, LoopSet, Nest, Node, NodeKind, Ten
 const MOST_NODES: usize = 96;
 
 pub fn fuse(graph: &mut Graph) {
-    let mut is_constant: Vec<bool> = graph.tensors.iter().map(super::Tensor::is_constant).collect();
-    let mut is_reduced = vec![false; graph.tensors.len()];
+    let (is_constant, mut is_reduced) = (graph.constant_tensors(), vec![false; graph.tensors.len()]);
     for step in &graph.steps {
-        let mut sources = step.nest.loads().map(|load| load.1.tensor);
-        is_constant[step.nest.store.tensor] = sources.all(|tensor| is_constant[tensor]);
         is_reduced[step.nest.store.tensor] = step.nest.is_reduction()
             || (step.nest.is_movement() && step.nest.loads().any(|load| is_reduced[load.1.tensor]));
     }

@@ -1,24 +1,32 @@
 //! The tensor work of one block as a graph of nests, and the steps that turn it into kernels.
 //!
-//! `read` builds the graph, `widen` takes conversions out of contractions, `fuse` merges nests, `split` parts
-//! long reductions, `algebra` cheapens bodies, `layout` orders each tensor's axes and packs constants, `group`
-//! gathers nests that work on the same rows, and `write` puts launches of the kernels in place of the ops.
+//! `read` builds the graph, `bytes` and `widen` take conversions out of contractions,
+//! `fuse` merges nests, `winograd`
+//! saves multiplications in convolutions, `split` parts long reductions, `algebra` cheapens bodies, `layout` orders
+//! each tensor's axes, `group` gathers nests that work on the same rows, `work` cuts those down to one task, `pack`
+//! reorders constants, and `write` puts launches of the kernels in place of the ops.
 
 mod algebra;
 mod buffers;
+mod bytes;
+mod fit;
 mod fuse;
 mod group;
+mod halo;
 mod layout;
+mod pack;
 mod read;
 mod read_body;
 mod split;
 mod widen;
+mod winograd;
+mod work;
 mod write;
 
 use tilery_dialects::shaped::SizeVar;
 use tilery_ir::{Block, Elements, Ir, Op, Type, Value};
 
-use crate::nest::{Index, Nest, TensorId};
+use crate::nest::{Index, Nest, TensorId, likely};
 use crate::{Options, Schedule};
 
 #[derive(Default)]
@@ -41,6 +49,8 @@ pub struct Tensor {
     pub escapes_as: Option<Value>,
     /// Whether the tensor must exist in memory, with its axes in their original order.
     pub is_pinned: bool,
+    /// The order of the axes, where it is not left to the producer.
+    pub order: Option<Vec<usize>>,
 }
 
 #[derive(Clone)]
@@ -52,6 +62,8 @@ pub enum Source {
     Computed,
     /// Written by several steps, each a part: first the interior, then the borders around it.
     Padded,
+    /// Like `Padded`, but more than one of the parts has data.
+    Joined,
     /// Another tensor, of which one step overwrites a part.
     Updated(TensorId),
     /// Computed once, before the program runs.
@@ -83,21 +95,43 @@ pub fn schedule_block(ir: &mut Ir, block: Block, options: &Options, schedule: &m
 }
 
 fn schedule_graph(ir: &mut Ir, mut graph: Graph, options: &Options, schedule: &mut Schedule) {
-    widen::widen_operands(&mut graph);
+    bytes::contract_bytes(&mut graph, &options.machine);
+    widen::widen_operands(&mut graph, &options.machine);
     fuse::fuse(&mut graph);
+    winograd::transform_convolutions(&mut graph, &options.machine);
     split::split_long_reductions(&mut graph, &options.machine);
     for step in &mut graph.steps {
         step.nest = algebra::simplify(&step.nest, &options.machine);
     }
     layout::lay_out(&mut graph, options);
-    let groups = group::group(&graph, &options.machine);
-    write::write(ir, &graph, &groups, options, schedule);
+    let work = work::Work::of_groups(&graph, &group::group(&graph, options));
+    let work = pack::pack_constants(&mut graph, work, options);
+    write::write(ir, &graph, work, options, schedule);
 }
 
 impl Graph {
     pub fn add_tensor(&mut self, shape: Vec<Index>, element: Type, source: Source) -> TensorId {
-        self.tensors.push(Tensor { shape, element, source, escapes_as: None, is_pinned: false });
+        self.tensors.push(Tensor { shape, element, source, escapes_as: None, is_pinned: false, order: None });
         self.tensors.len() - 1
+    }
+
+    /// For each tensor, whether it depends on constants alone.
+    pub fn constant_tensors(&self) -> Vec<bool> {
+        let is_open = |tensor: &Tensor| matches!(tensor.source, Source::Value(_) | Source::Updated(_));
+        let mut is_constant: Vec<bool> = self.tensors.iter().map(|tensor| !is_open(tensor)).collect();
+        for nest in self.steps.iter().map(|step| &step.nest) {
+            is_constant[nest.store.tensor] &= nest.loads().all(|load| is_constant[load.1.tensor]);
+        }
+        is_constant
+    }
+
+    /// For each tensor, the last step that reads it.
+    pub fn last_readers(&self) -> Vec<usize> {
+        let mut last = vec![0; self.tensors.len()];
+        for (number, step) in self.steps.iter().enumerate() {
+            step.nest.loads().for_each(|load| last[load.1.tensor] = number);
+        }
+        last
     }
 
     /// `nest` with one row-major offset in each access.
@@ -115,13 +149,19 @@ impl Tensor {
         self.shape.iter().fold(Index::constant(1), |product, size| product * size)
     }
 
+    pub fn likely_bytes(&self) -> i64 {
+        likely(&self.size()).saturating_mul(element_bytes(self.element))
+    }
+
     pub fn is_constant(&self) -> bool {
         matches!(self.source, Source::Constant(_) | Source::Prepared)
     }
 
     /// Whether the scheduler may choose how this lies in memory, or not store it at all.
     pub fn is_private(&self) -> bool {
-        matches!(self.source, Source::Computed | Source::Padded) && !self.is_pinned && self.escapes_as.is_none()
+        matches!(self.source, Source::Computed | Source::Padded | Source::Joined)
+            && !self.is_pinned
+            && self.escapes_as.is_none()
     }
 }
 

@@ -11,6 +11,8 @@ use crate::nest::{Access, Index, LARGEST_EXTENT, LoopSet, Nest, Node, NodeKind, 
 
 /// Inserting fewer elements is not worth a kernel.
 const SMALLEST_INSERTION: usize = 64;
+/// The most parts of a tensor that one kernel writes.
+const MOST_PARTS: usize = 40;
 
 pub struct Reader<'a> {
     pub ir: &'a Ir,
@@ -125,6 +127,9 @@ impl<'a> Reader<'a> {
         }
         let (source, dest) = (self.tensor(insert.source(ir)), self.tensor(insert.dest(ir)));
         let slices = shaped::slices(ir, op);
+        if self.join(insert, source, dest).is_some() {
+            return Some(());
+        }
         let border = self.uniform.get(&dest).filter(|_| slices.iter().all(|slice| slice.step.is(1))).cloned();
         self.graph.tensors[dest].is_pinned |= border.is_none();
         let tensor =
@@ -146,6 +151,47 @@ impl<'a> Reader<'a> {
                 }
             }
             (store.indices[axis], extents[axis]) = (position(axis) + start, size);
+        }
+        Some(())
+    }
+
+    /// An insertion into the start of a border that nothing else sees, as in a concatenation, becomes one more
+    /// part of the same tensor.
+    fn join(&mut self, insert: tensor::InsertSlice, source: TensorId, dest: TensorId) -> Option<()> {
+        let ir = self.ir;
+        let parts = self.graph.steps.iter().rev().take_while(|step| step.nest.store.tensor == dest).count();
+        let is_open = matches!(self.graph.tensors[dest].source, Source::Padded | Source::Joined);
+        let slices = shaped::slices(ir, insert.op);
+        if !is_open
+            || !(1..MOST_PARTS).contains(&parts)
+            || ir.uses(insert.dest(ir)).len() > 1
+            || slices.iter().any(|slice| !slice.step.is(1))
+        {
+            return None;
+        }
+        let wanted: Vec<(Index, Index)> =
+            slices.iter().map(|slice| (self.index(&slice.start), self.index(&slice.size))).collect();
+        let (shape, last) = (&self.graph.tensors[dest].shape, &self.graph.steps.last()?.nest);
+        let mut rest = stored_box(last).filter(|_| last.loads().next().is_none())?;
+        let mut differing = (0..rest.len()).filter(|&axis| rest[axis] != wanted[axis]);
+        let axis = differing.next().or(rest.len().checked_sub(1)).filter(|_| differing.next().is_none())?;
+        let ((start, size), taken) = (rest[axis].clone(), &wanted[axis].1);
+        if start != wanted[axis].0 || start.clone() + &size != shape[axis] {
+            return None;
+        }
+        rest[axis] = (start + taken, size - taken);
+        let border = self.graph.steps.pop()?.nest.nodes.pop()?;
+        self.graph.steps.iter_mut().rev().take(parts - 1).for_each(|step| step.anchor = insert.op);
+        self.graph.tensors[dest].source = Source::Joined;
+        self.tensors.insert(insert.result(ir), dest);
+        let (from, store) = (&self.graph.tensors[source], Access { tensor: dest, indices: Vec::new() });
+        let (shape, copied) = (from.shape.clone(), self.load(Access::identity(source, from.shape.len()), from.element));
+        let indices = self.sliced(insert.op);
+        self.add_step(insert.op, Nest::of_leaf(&shape, copied, Access { indices, ..store }));
+        if !rest[axis].1.is(0) {
+            let (indices, extents): (Vec<Index>, Vec<Index>) =
+                rest.into_iter().enumerate().map(|(d, (start, size))| (position(d) + start, size)).unzip();
+            self.add_step(insert.op, Nest::of_leaf(&extents, border, Access { indices, ..store }));
         }
         Some(())
     }
@@ -226,6 +272,17 @@ impl<'a> Reader<'a> {
         }
         self.graph.ops.retain(|op| inside.contains(op));
     }
+}
+
+/// The start and the size, on each axis, of what a nest stores, if that is a box.
+fn stored_box(nest: &Nest) -> Option<Vec<(Index, Index)>> {
+    let side = |index: &Index| match nest.parallel_loops().find(|&d| index.mentions(Var::Loop(d))) {
+        Some(d) => {
+            (index.factor_of(Var::Loop(d)) == 1).then(|| (index.clone() - position(d), nest.loops[d].extent.clone()))
+        }
+        None => Some((index.clone(), 1.into())),
+    };
+    nest.store.indices.iter().map(side).collect()
 }
 
 /// A slice that is returned has to be copied anyway, a fixed slice of a constant can be cut out once, and the

@@ -190,12 +190,15 @@ impl BodyReader<'_, '_> {
     }
 
     /// Indices that follow from the position and stay in bounds go into the access. The others are
-    /// checked, and add up to an offset.
+    /// checked, and become offsets.
     fn extraction(&mut self, op: Op, indices: &[NodeId]) -> NodeId {
         let ir = self.reader.ir;
         let tensor = self.reader.tensor(ir.operands(op)[0]);
         let shape = self.reader.graph.tensors[tensor].shape.clone();
-        let (mut access, mut offset) = (Access { tensor, indices: Vec::new() }, None);
+        let (mut access, mut offsets) = (Access { tensor, indices: Vec::new() }, smallvec::SmallVec::new());
+        // Processors gather faster by narrow offsets.
+        let is_small =
+            self.reader.graph.tensors[tensor].size().as_constant().is_some_and(|size| i32::try_from(size).is_ok());
         for (axis, mut index) in indices.iter().copied().enumerate() {
             let is_inside = |formula: &Index| {
                 let bounds = formula.bounds(&|var| self.shell.bounds(var));
@@ -203,7 +206,8 @@ impl BodyReader<'_, '_> {
                     .any(|d| *formula == position(d) && self.shell.loops[d].extent == shape[axis]);
                 spans_axis || (bounds.min >= 0 && shape[axis].as_constant().is_some_and(|size| bounds.max < size))
             };
-            if let Some(formula) = self.formula(index).filter(is_inside) {
+            let formula = self.formula(index).or_else(|| super::fit::fitted(ir, ir.operands(op)[axis + 1], self.shell));
+            if let Some(formula) = formula.filter(is_inside) {
                 access.indices.push(formula);
                 continue;
             }
@@ -215,22 +219,21 @@ impl BodyReader<'_, '_> {
                     self.body.checked(is_inside, index, ir.error(op, format!("is out of bounds in dimension {axis}")));
             }
             let stride = shape[axis + 1..].iter().fold(Index::constant(1), |stride, size| stride * size);
+            let narrowed = |body: &mut Body, wide| {
+                if is_small { body.apply(&arith::IndexCast, Attrs::default(), &[wide], Type::I32) } else { wide }
+            };
+            index = narrowed(&mut self.body, index);
             if !stride.is(1) {
                 let stride = self.position(stride);
-                index = self.body.apply(&arith::MulI, Attrs::default(), &[index, stride], Type::INDEX);
+                let (stride, ty) = (narrowed(&mut self.body, stride), self.body.nodes[index].ty);
+                index = self.body.apply(&arith::MulI, Attrs::default(), &[index, stride], ty);
             }
-            offset = Some(
-                offset.map_or(index, |sum| self.body.apply(&arith::AddI, Attrs::default(), &[sum, index], Type::INDEX)),
-            );
-        }
-        // Processors gather faster by narrow offsets.
-        if self.reader.graph.tensors[tensor].size().as_constant().is_some_and(|size| i32::try_from(size).is_ok()) {
-            offset = offset.map(|wide| self.body.apply(&arith::IndexCast, Attrs::default(), &[wide], Type::I32));
+            offsets.push(index);
         }
         let ty = ir.type_of(ir.result(op));
-        self.body.add(match offset {
-            Some(offset) => Node { kind: NodeKind::Load(access), operands: [offset][..].into(), ty },
-            None => self.reader.load(access, ty),
+        self.body.add(match offsets.is_empty() {
+            true => self.reader.load(access, ty),
+            false => Node { kind: NodeKind::Load(access), operands: offsets, ty },
         })
     }
 }

@@ -1,4 +1,4 @@
-//! Cuts a long reduction with few results into parts, so that threads can share it.
+//! Cuts a long reduction with few results into parts, so that threads can share it, and each reads one stretch.
 //!
 //! The number of parts depends on the sizes alone, so the result is the same for any number of threads.
 
@@ -7,6 +7,7 @@ use tilery_ir::Attrs;
 
 use super::{Graph, Source, Step};
 use crate::Machine;
+use crate::kernel::step_length;
 use crate::nest::{Access, Facts, Index, Loop, Nest, Node, NodeKind, position};
 
 /// A reduction with this many results has enough work for each thread as it is.
@@ -23,16 +24,29 @@ pub fn split_long_reductions(graph: &mut Graph, machine: &Machine) {
     }
 }
 
+/// Whether loop `d` runs over the rows of a matrix, of which tasks that took a few columns would each read a little.
+fn sums_columns(graph: &Graph, nest: &Nest, d: usize) -> bool {
+    let (flat, facts) = (graph.flattened(nest), Facts::of(nest));
+    flat.loads().any(|(id, access)| {
+        let is_outermost =
+            |own: usize| (1..=step_length(access.offset(), d)).contains(&step_length(access.offset(), own));
+        facts.is_in_step[id] && !graph.tensors[access.tensor].is_constant() && (0..flat.loops.len()).all(is_outermost)
+    })
+}
+
 /// The nest that reduces each part, and the one that combines the parts and finishes.
 fn split(graph: &mut Graph, nest: &Nest, machine: &Machine) -> Option<(Nest, Nest)> {
     let (&[accumulator], d) = (&nest.accumulators[..], nest.reduction_loops().next()?) else { return None };
     let (extent, work) = (nest.static_extent(d)?, nest.volume(0..nest.loops.len()) / machine.lanes as f64);
-    if nest.volume(nest.parallel_loops()) >= ENOUGH_RESULTS
-        || !matches!(graph.tensors[nest.store.tensor].source, Source::Computed)
-    {
-        return None;
-    }
-    let most = MOST_PARTS.min((work / machine.smallest_task as f64) as i64);
+    let most = match nest.volume(nest.parallel_loops()) {
+        _ if !matches!(graph.tensors[nest.store.tensor].source, Source::Computed) => return None,
+        ..ENOUGH_RESULTS => MOST_PARTS,
+        results if results <= machine.l1 as f64 / 6.0 && sums_columns(graph, nest, d) => {
+            (MOST_PARTS / 4).min(extent / 32)
+        }
+        _ => return None,
+    };
+    let most = most.min((work / (3 * machine.smallest_task) as f64) as i64);
     let parts = (2..=most).rev().find(|parts| extent % parts == 0)?;
     let (combiner, ty) = (Facts::of(nest).combiners?[0], nest.nodes[accumulator.next].ty);
     let (neutral, part) = (scalar::neutral(combiner, ty)?, nest.loops.len());

@@ -3,12 +3,16 @@
 //! A product of f16 or i8 tensors extends each element every time that it uses it, and the conversions compete
 //! with the multiplications for the processor. Where an element is used often, it is cheaper to store it wide.
 
-use super::{Graph, Source, Step};
-use crate::nest::{Access, Facts, Nest, Node, NodeKind};
+use super::{Graph, Source, Step, Tensor};
+use crate::Machine;
+use crate::nest::{Access, Facts, Nest, Node, NodeKind, likely};
 
-const LEAST_REUSE: f64 = 24.0;
+/// Whether `nest` reads each element often enough to pay for a converted copy.
+pub fn is_reused(nest: &Nest, tensor: &Tensor, machine: &Machine) -> bool {
+    nest.volume(0..nest.loops.len()) >= (machine.balance * 2 / 3).max(2) as f64 * likely(&tensor.size()) as f64
+}
 
-pub fn widen_operands(graph: &mut Graph) {
+pub fn widen_operands(graph: &mut Graph, machine: &Machine) {
     for step in std::mem::take(&mut graph.steps) {
         let (nest, facts) = (&step.nest, Facts::of(&step.nest));
         let widened = |graph: &mut Graph, id: usize| {
@@ -20,9 +24,7 @@ pub fn widen_operands(graph: &mut Graph) {
             let is_extension = matches!(node.kind, NodeKind::Apply(..))
                 && source.element.bits() < Some(32)
                 && node.ty.bits() == Some(32);
-            if !is_extension
-                || nest.volume(0..nest.loops.len()) < LEAST_REUSE * crate::nest::likely(&source.size()) as f64
-            {
+            if !is_extension || !is_reused(nest, source, machine) {
                 return None;
             }
             let (shape, narrow) = (source.shape.clone(), source.element);

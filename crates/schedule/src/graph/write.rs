@@ -1,30 +1,23 @@
-//! Makes a kernel of each group, and puts launches in place of the graph's ops.
+//! Makes a kernel of each piece of work, and puts launches in place of the graph's ops.
 
 use rustc_hash::FxHashMap;
 use tilery_dialects::shaped::{self, SizeVar};
 use tilery_dialects::{arith, indices, tensor};
 use tilery_ir::{Attr, Builder, Elements, IndexExpr, Ir, Type, Value};
 
-use super::group::{Group, Rows};
+use super::work::Work;
 use super::{Graph, Source};
 use crate::kernel::{Kernel, Scratch};
 use crate::launch::Launch;
-use crate::nest::{Index, Nest, NodeKind, TensorId, Var, at, position};
+use crate::nest::{Index, Nest, TensorId, Var};
 use crate::{Options, Preparation, Schedule};
 
-pub fn write(ir: &mut Ir, graph: &Graph, groups: &[Group], options: &Options, schedule: &mut Schedule) {
-    let mut last_reader = vec![0; graph.tensors.len()];
-    for (number, step) in graph.steps.iter().enumerate() {
-        step.nest.loads().for_each(|load| last_reader[load.1.tensor] = number);
-    }
-    let mut writer =
-        Writer { graph, options, schedule, last_reader, values: FxHashMap::default(), prepared: FxHashMap::default() };
+pub fn write(ir: &mut Ir, graph: &Graph, work: Vec<Work>, options: &Options, schedule: &mut Schedule) {
+    let mut writer = Writer { graph, options, schedule, values: FxHashMap::default(), prepared: FxHashMap::default() };
     let mut replaced = Vec::new();
-    for group in groups {
-        let last = &graph.steps[*group.members.last().expect("a group has members")];
-        let mut b = Builder::before(ir, last.anchor);
-        let outputs = writer.group(&mut b, group);
-        for id in outputs {
+    for work in work {
+        let mut b = Builder::before(ir, work.anchor);
+        for id in writer.launch(&mut b, work) {
             if let Some(old) = graph.tensors[id].escapes_as {
                 let (new, ty) = (writer.value(&mut b, id), b.type_of(old));
                 replaced.push((old, shaped::cast(&mut b, new, ty)));
@@ -43,7 +36,6 @@ struct Writer<'a> {
     graph: &'a Graph,
     options: &'a Options,
     schedule: &'a mut Schedule,
-    last_reader: Vec<usize>,
     /// The results of the launches so far.
     values: FxHashMap<TensorId, Value>,
     prepared: FxHashMap<TensorId, Elements>,
@@ -56,6 +48,8 @@ struct Binding {
     outputs: Vec<TensorId>,
     /// The number after the graph's last parameter stands for `start`.
     params: Vec<usize>,
+    /// For each output, the input that it may overwrite in place, or -1.
+    shares: Vec<i64>,
     /// Where an update's part starts. As a parameter, it lets updates of equal parts share a kernel.
     start: i64,
 }
@@ -68,11 +62,9 @@ fn place_of<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
 }
 
 impl Writer<'_> {
-    /// Returns the tensors that the group leaves behind.
-    fn group(&mut self, b: &mut Builder<'_>, group: &Group) -> Vec<TensorId> {
-        let (kernel, binding) = self.kernel(b, group);
-        let shares: Vec<i64> =
-            binding.outputs.iter().map(|&output| self.shared_input(group, &binding, output)).collect();
+    /// Returns the tensors that the work leaves behind.
+    fn launch(&mut self, b: &mut Builder<'_>, work: Work) -> Vec<TensorId> {
+        let (kernel, binding) = self.kernel(b, work);
         let (number, tasks) = self.schedule.add_kernel(kernel, b.loc, &self.options.machine);
         if let Source::Prepared = self.graph.tensors[binding.outputs[0]].source {
             let inputs = binding.inputs.iter().map(|&input| self.elements(input)).collect();
@@ -107,54 +99,32 @@ impl Writer<'_> {
             .collect();
         let results: Vec<Type> = b.types_of(&outputs).into_iter().filter(|ty| ty.is_tensor()).collect();
         let state = Launch::on(&inputs, &outputs).results(&results).attr("kernel", Attr::i64(number as i64));
-        let launch = b.create(state.attr("keeps", Attr::i64_array(&keeps)).attr("shares", Attr::i64_array(&shares)));
+        let launch =
+            b.create(state.attr("keeps", Attr::i64_array(&keeps)).attr("shares", Attr::i64_array(&binding.shares)));
         self.values.extend(binding.outputs.iter().copied().zip(b.results(launch).iter().copied()));
         binding.outputs
     }
 
-    fn kernel(&self, ir: &Ir, group: &Group) -> (Kernel, Binding) {
-        let tensors = &self.graph.tensors;
-        let mut nests: Vec<Nest> = group.members.iter().map(|&member| self.graph.steps[member].nest.clone()).collect();
-        let (mut binding, mut scratch) = (Binding::default(), Vec::new());
-        for nest in &nests {
-            let id = nest.store.tensor;
-            let is_inner = tensors[id].is_private() && group.members.contains(&self.last_reader[id]);
-            match group.rows.as_ref().filter(|_| is_inner).and_then(|rows| block_shape(rows, id, &tensors[id].shape)) {
-                Some(shape) => place_of(&mut scratch, (id, shape)),
-                None => place_of(&mut binding.outputs, id),
-            };
+    fn kernel(&self, ir: &Ir, Work { rows, by_rows, mut nests, scratch, .. }: Work) -> (Kernel, Binding) {
+        let (tensors, mut binding) = (&self.graph.tensors, Binding::default());
+        let is_scratch = |id: &TensorId| scratch.iter().any(|entry| entry.0 == *id);
+        for id in nests.iter().map(|nest| nest.store.tensor).filter(|id| !is_scratch(id)) {
+            place_of(&mut binding.outputs, id);
         }
-        let is_written = |id: TensorId| binding.outputs.contains(&id) || scratch.iter().any(|entry| entry.0 == id);
-        for (_, access) in nests.iter().flat_map(Nest::loads).filter(|load| !is_written(load.1.tensor)) {
-            place_of(&mut binding.inputs, access.tensor);
+        let read = nests.iter().flat_map(Nest::loads).map(|load| load.1.tensor);
+        for id in read.filter(|id| !is_scratch(id) && !binding.outputs.contains(id)) {
+            place_of(&mut binding.inputs, id);
         }
-        let buffers: Vec<TensorId> =
+        binding.shares = binding.outputs.iter().map(|&output| self.shared_input(&nests[0], &binding, output)).collect();
+        let mut buffers: Vec<TensorId> =
             binding.inputs.iter().chain(&binding.outputs).copied().chain(scratch.iter().map(|entry| entry.0)).collect();
-        for (member, nest) in nests.iter_mut().enumerate() {
-            let starts = group.rows.as_ref().map(|rows| restrict_to_block(nest, rows, member)).unwrap_or_default();
-            for access in nest.accesses_mut() {
-                let offset = match scratch.iter().find(|entry| entry.0 == access.tensor) {
-                    Some((_, shape)) => access.flat_offset(shape),
-                    None if starts.is_empty() => access.flat_offset(&tensors[access.tensor].shape),
-                    None => at(&access.flat_offset(&tensors[access.tensor].shape), &starts),
-                };
-                (access.tensor, access.indices) =
-                    (buffers.iter().position(|&id| id == access.tensor).unwrap_or(0), vec![offset]);
-            }
-            for node in nest.nodes.iter_mut().filter(|_| !starts.is_empty()) {
-                if let NodeKind::Position(index) = &mut node.kind {
-                    *index = at(index, &starts);
-                }
-            }
+        for access in nests.iter_mut().flat_map(Nest::accesses_mut) {
+            access.tensor = place_of(&mut buffers, access.tensor);
         }
         if let Source::Updated(_) = tensors[binding.outputs[0]].source {
             binding.start = nests[0].store.offset().constant_part();
             nests[0].store.indices[0] += Index::var(Var::Param(self.graph.params.len())) - binding.start;
         }
-        let rows = group
-            .rows
-            .iter()
-            .flat_map(|rows| (0..rows.extents.len()).map(|g| rows.extents[g].clone().ceil_div(rows.block_of(g))));
         let mut kernel = Kernel {
             buffers: buffers[..buffers.len() - scratch.len()].iter().map(|&id| tensors[id].element).collect(),
             scratch: scratch
@@ -165,7 +135,8 @@ impl Writer<'_> {
                 })
                 .collect(),
             params: Vec::new(),
-            rows: rows.collect(),
+            rows,
+            by_rows,
             nests,
         };
         kernel.renumber_params(&mut |param| place_of(&mut binding.params, param));
@@ -180,10 +151,9 @@ impl Writer<'_> {
         (kernel, binding)
     }
 
-    /// The input that an update may overwrite in place, or -1.
-    fn shared_input(&self, group: &Group, binding: &Binding, output: TensorId) -> i64 {
+    fn shared_input(&self, nest: &Nest, binding: &Binding, output: TensorId) -> i64 {
         let Source::Updated(old) = self.graph.tensors[output].source else { return -1 };
-        let is_safe = self.graph.steps[group.members[0]].nest.updates_in_place(old);
+        let is_safe = nest.updates_in_place(old);
         binding.inputs.iter().position(|&input| input == old).filter(|_| is_safe).map_or(-1, |place| place as i64)
     }
 
@@ -225,32 +195,4 @@ impl Writer<'_> {
         let sizes: Vec<IndexExpr> = tensor.shape.iter().map(|size| size.substitute(&mut host)).collect();
         tensor::empty(b, &sizes, tensor.element)
     }
-}
-
-impl Rows {
-    fn block_of(&self, g: usize) -> i64 {
-        if g + 1 == self.extents.len() { self.block } else { 1 }
-    }
-}
-
-/// The shape of one task's part of a tensor, if that is static.
-fn block_shape(rows: &Rows, id: TensorId, shape: &[Index]) -> Option<Vec<Index>> {
-    let mut shape = shape.to_vec();
-    for g in 0..rows.extents.len() {
-        shape[*rows.axes.get(&(id, g))?] = rows.block_of(g).into();
-    }
-    shape.iter().all(|size| size.as_constant().is_some()).then_some(shape)
-}
-
-/// Makes a member's shared loops run over one block, and returns each loop's position in the whole.
-fn restrict_to_block(nest: &mut Nest, rows: &Rows, member: usize) -> Vec<Index> {
-    let mut positions: Vec<Index> = (0..nest.loops.len()).map(position).collect();
-    for (g, &d) in rows.loops[member].iter().enumerate() {
-        let (block, extent) = (rows.block_of(g), &rows.extents[g]);
-        let start = Index::var(Var::Row(g)) * block;
-        nest.loops[d].extent =
-            if extent.clone().modulo(block).is(0) { block.into() } else { (extent.clone() - &start).minimum(block) };
-        positions[d] += start;
-    }
-    positions
 }

@@ -29,7 +29,7 @@ pub struct RegisterTile {
 
 impl Contraction {
     pub fn of(nest: &Nest, facts: &Facts, vector: Option<usize>) -> Option<Contraction> {
-        let vector = vector.filter(|&d| !nest.loops[d].is_reduction)?;
+        let vector = vector.filter(|&d| !nest.loops[d].is_reduction && nest.estimate.is_none())?;
         let loads = facts.step_loads(nest).into_iter().filter(|&id| nest.nodes[id].operands.is_empty());
         let (along, across): (Vec<NodeId>, Vec<NodeId>) = loads.partition(|&id| facts.varies[id].contains(vector));
         let is_row = |d: &usize| along.iter().all(|&id| !facts.varies[id].contains(*d));
@@ -44,11 +44,18 @@ impl Contraction {
         let is_shared = |id: NodeId| {
             nest.parallel_loops().all(|d| !facts.varies[id].contains(d) || rows.contains(&d)) || !rows.is_empty()
         };
-        broadcast.is_some_and(is_shared).then_some(Contraction { vector, streamed, broadcast, rows })
+        let gains_more_by_sliding = rows.is_empty() && super::sliding_window(nest, facts, vector).is_some();
+        (broadcast.is_some_and(is_shared) && !gains_more_by_sliding).then_some(Contraction {
+            vector,
+            streamed,
+            broadcast,
+            rows,
+        })
     }
 
     /// The tile that takes the fewest cycles, among those of the given `width` if there is one.
-    pub fn tile(&self, nest: &Nest, machine: &Machine, width: Option<i64>) -> RegisterTile {
+    pub fn tile(&self, nest: &Nest, machine: &Machine, width: Option<i64>, is_packed: bool) -> RegisterTile {
+        let parts = if is_packed { self.row_parts(nest, machine) } else { 1 };
         let widest = nest
             .accumulators
             .iter()
@@ -75,8 +82,55 @@ impl Contraction {
                 }));
             }
         }
-        let cycles = |tile: &RegisterTile| self.cycles(nest, machine, tile, per_vector as f64);
+        let cycles = |tile: &RegisterTile| {
+            self.cycles(nest, machine, tile, per_vector as f64) * self.imbalance(nest, machine, tile, parts as f64)
+        };
         tiles.into_iter().min_by(|a, b| cycles(a).total_cmp(&cycles(b))).expect("one row of one vector always fits")
+    }
+
+    /// Whether the streamed operand stays in the cache, so that a task may as well take a few rows past all of it.
+    pub fn is_cut_by_rows(&self, nest: &Nest, machine: &Machine) -> bool {
+        let (width, height) = (nest.volume([self.vector]), nest.volume(self.rows.iter().copied()));
+        let bytes = nest.volume(nest.reduction_loops()) * width * element_bytes(nest.nodes[self.streamed].ty) as f64;
+        bytes <= machine.l2 as f64 / 2.0 && height > width
+    }
+
+    /// Into how many parts to cut the rows before anything else. A thread that keeps its rows from one kernel to the
+    /// next finds them in its own cache, which is worth reading all weights for, if it uses them often enough.
+    pub fn row_parts(&self, nest: &Nest, machine: &Machine) -> i64 {
+        let is_static = self.rows.iter().all(|&d| nest.static_extent(d).is_some());
+        let is_plain = nest.parallel_loops().count() == self.rows.len() + 1;
+        if !is_static || self.rows.is_empty() || (is_plain && self.is_cut_by_rows(nest, machine)) {
+            return 1;
+        }
+        let most = nest.volume(self.rows.iter().copied()) as i64 / (machine.balance * 4 / 3).max(1);
+        (1..=most.min(machine.threads)).rev().find(|parts| machine.threads % parts == 0).unwrap_or(1)
+    }
+
+    /// How much more than its share the busiest thread gets, where tasks are made of few of these tiles.
+    fn imbalance(
+        &self,
+        nest: &Nest,
+        machine: &Machine,
+        &RegisterTile { rows, width, merges_rows }: &RegisterTile,
+        parts: f64,
+    ) -> f64 {
+        if parts > 1.0 {
+            let is_flat = merges_rows || self.rows.len() == 1;
+            let (extent, tile) = if is_flat {
+                (nest.volume(self.rows.iter().copied()), rows as f64)
+            } else {
+                (nest.volume([self.rows[0]]), 1.0)
+            };
+            return ((extent / tile).ceil() / parts).ceil() * tile * parts / extent;
+        }
+        let (extent, threads) = (nest.volume([self.vector]), machine.threads as f64);
+        let panels = (extent / width as f64).ceil();
+        let is_by_panels = nest.parallel_loops().count() == self.rows.len() + 1 && !self.is_cut_by_rows(nest, machine);
+        if !is_by_panels || machine.threads == 1 || panels < 3.0 * threads {
+            return 1.0;
+        }
+        (panels / threads).ceil() * threads * width as f64 / extent
     }
 
     /// Rows at unknown distances take an address register each, and rows a multiple of 2 KB apart share a

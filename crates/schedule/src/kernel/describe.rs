@@ -12,7 +12,7 @@ fn number(index: &Index) -> String {
 /// The tasks, and a line for each nest that does more than fill.
 impl fmt::Display for KernelPlan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "tasks: {}", number(&self.tasks()))?;
+        write!(f, "tasks: {}", number(&self.tasks))?;
         self.nests.iter().filter(|plan| plan.nest.loads().next().is_some()).try_for_each(|plan| write!(f, "\n{plan}"))
     }
 }
@@ -38,6 +38,7 @@ impl fmt::Display for Plan {
             (self.nest.panel.is_some(), "packed"),
             (self.staged.is_some(), "staged"),
             (self.prefetch.is_some(), "prefetched"),
+            (self.nest.estimate.is_some(), "from Winograd's products"),
         ];
         write!(f, ", {} nodes", self.nest.nodes.len())?;
         notes.iter().filter(|note| note.0).try_for_each(|note| write!(f, ", {}", note.1))

@@ -1,12 +1,16 @@
 //! Writes a kernel's function: the task's share of the work, and the loops down to a tile.
 
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
 use tilery_dialects::func::{self, Func};
 use tilery_dialects::memref;
 use tilery_ir::formula::Bounds;
 use tilery_ir::{Builder, Type, Value};
 
 use super::Kernel;
-use super::plan::{KernelPlan, Level, Plan};
+use super::evaluate::Known;
+use super::plan::{KernelPlan, Level, Plan, product};
 use super::scopes::{ControlFlow, Scopes};
 use crate::Machine;
 use crate::nest::{Access, Index, Nest, NodeId, Var, at, position};
@@ -16,35 +20,38 @@ pub fn generate(b: &mut Builder<'_>, name: &str, kernel: &Kernel, plan: &KernelP
     let entry = b.body(func);
     let arguments = b.arguments(entry).to_vec();
     let (buffers, params) = arguments[1..].split_at(kernel.buffers.len());
-    let mut writer = Writer { s: Scopes::new(b, entry, loc, machine.lanes), machine, buffers: buffers.to_vec() };
+    let mut writer =
+        Writer { s: Scopes::new(b, entry, loc, machine.lanes), machine, buffers: buffers.to_vec(), loaded: None };
     for (number, &value) in params.iter().enumerate() {
         writer.s.bind(Var::Param(number), value, Bounds::ANY);
     }
     for scratch in &kernel.scratch {
         writer.add_scratch(scratch.length, scratch.element);
     }
-    let task = writer.s.counter(arguments[0], &plan.tasks());
-    let (mut digits, mut rest) = (Vec::new(), task.clone());
-    for (place, count) in plan.counts.iter().enumerate().rev() {
-        let value = writer.s.index(&if place == 0 { rest.clone() } else { rest.clone().modulo(count) });
-        digits.insert(0, writer.s.counter(value, count));
-        rest = rest.floor_div(count);
-    }
-    for (g, digit) in digits[..kernel.rows.len()].iter().enumerate() {
-        let (value, bounds) = (writer.s.index(digit), writer.s.bounds(digit));
-        writer.s.bind(Var::Row(g), value, bounds);
-    }
-    writer.nest(&plan.nests[0], &digits[kernel.rows.len()..]);
-    let others = |writer: &mut Writer<'_>| plan.nests[1..].iter().for_each(|nest| writer.nest(nest, &[]));
-    if kernel.rows.is_empty() && plan.nests.len() > 1 {
-        writer.if_less(&task, &1.into(), |writer, is_first| {
-            if is_first {
-                others(writer);
+    let (task, (by_rows, whole)) = (writer.s.counter(arguments[0], &plan.tasks), plan.nests.split_at(kernel.by_rows));
+    let block_of_rows = |writer: &mut Writer<'_>, is_left: bool| {
+        if is_left {
+            for (g, digit) in writer.digits(&task, &kernel.rows).iter().enumerate() {
+                let (value, bounds) = (writer.s.index(digit), writer.s.bounds(digit));
+                writer.s.bind(Var::Row(g), value, bounds);
             }
-            Vec::new()
+            by_rows.iter().for_each(|nest| writer.nest(nest, &[]));
+        }
+        Vec::new()
+    };
+    match (by_rows, whole) {
+        ([], _) => Vec::new(),
+        (_, []) => block_of_rows(&mut writer, true),
+        _ => writer.if_less(&task, &product(&kernel.rows), block_of_rows),
+    };
+    for nest in whole {
+        let (own, counts) = (nest.tasks(), nest.cuts.iter().map(|cut| cut.count.clone()).collect::<Vec<_>>());
+        let first = |task: Index| if own == plan.tasks { task } else { (task * &own).ceil_div(&plan.tasks) };
+        writer.for_each(&first(task.clone()), &first(task.clone() + 1), Vec::new(), |writer, part, nothing| {
+            let digits = writer.digits(&part, &counts);
+            writer.nest(nest, &digits);
+            nothing
         });
-    } else {
-        others(&mut writer);
     }
     writer.s.b().create(func::Return::on(&[]));
 }
@@ -53,6 +60,8 @@ pub struct Writer<'a> {
     pub s: Scopes<'a>,
     pub machine: &'a Machine,
     pub buffers: Vec<Value>,
+    /// While the unrolled steps of a reduction are written: what each load has read, by offset and column.
+    pub loaded: Option<FxHashMap<(NodeId, Index, i64), Value>>,
 }
 
 impl<'a> ControlFlow<'a> for Writer<'a> {
@@ -71,6 +80,8 @@ pub struct Place<'p> {
     pub tiles: Vec<Span>,
     /// The load that reads a staged panel instead, and how.
     pub staged: Option<(NodeId, Access)>,
+    /// What was computed before the loops that are being written.
+    pub hoisted: Rc<Known>,
 }
 
 /// The trips of one loop that a tile takes.
@@ -96,6 +107,17 @@ impl Writer<'_> {
         self.buffers.len() - 1
     }
 
+    /// The digits of `number`, slowest first, where each has one of `counts` as its base.
+    fn digits(&mut self, number: &Index, counts: &[Index]) -> Vec<Index> {
+        let (mut digits, mut rest) = (Vec::new(), number.clone());
+        for (place, count) in counts.iter().enumerate().rev() {
+            let value = self.s.index(&if place == 0 { rest.clone() } else { rest.clone().modulo(count) });
+            digits.insert(0, self.s.counter(value, count));
+            rest = rest.floor_div(count);
+        }
+        digits
+    }
+
     /// `digits` says which part of each of the plan's cuts to run.
     fn nest(&mut self, plan: &Plan, digits: &[Index]) {
         let mut ranges: Vec<(Index, Index)> =
@@ -104,16 +126,22 @@ impl Writer<'_> {
             ranges[cut.along] = (digit.clone() * &cut.size, (digit.clone() + 1) * &cut.size);
         }
         let tiles = vec![Span { start: 0.into(), size: 1, count: 1.into() }; ranges.len()];
-        self.levels(&Place { plan, ranges, tiles, staged: None }, &plan.levels);
+        self.levels(&Place { plan, ranges, tiles, staged: None, hoisted: Rc::default() }, &plan.levels);
     }
 
     fn levels(&mut self, place: &Place<'_>, levels: &[Level]) {
         let Some((&level, inner)) = levels.split_first() else { return self.tile(place) };
         match level {
-            Level::Loop(d) => drop(self.each_tile(place, d, Vec::new(), &mut |this, place, nothing| {
-                this.levels(place, inner);
-                nothing
-            })),
+            Level::Loop(d) => {
+                let (plan, nest) = (place.plan, &place.plan.nest);
+                let is_plain_row = inner.is_empty() && plan.vector == Some(d) && !nest.is_reduction();
+                let place =
+                    if is_plain_row { self.hoist(place, &[d], &vec![true; nest.nodes.len()]) } else { place.clone() };
+                self.each_tile(&place, d, Vec::new(), &mut |this, place, nothing| {
+                    this.levels(place, inner);
+                    nothing
+                });
+            }
             Level::ReductionBlocks => {
                 let (nest, mut place) = (&place.plan.nest, place.clone());
                 let (d, block) =

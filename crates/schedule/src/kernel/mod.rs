@@ -1,15 +1,24 @@
 //! One kernel: what it computes, the plan for it, and its code.
 //!
-//! The decisions are in `vector_loop`, `contraction` and `plan`. The mechanisms, which take every size from
-//! the plan, are `loops`, `tile`, `reads` and `scopes`.
+//! The decisions are in `plan`, which asks `vector_loop`, `contraction`, `tiling`, `blocking`, `reciprocal`, `tasks`
+//! and `streams`. The mechanisms, which take every size from the plan, are `loops`, `tile`, `across`, `evaluate`,
+//! `reads`, `prefetch` and `scopes`.
 
+mod across;
+mod blocking;
 mod contraction;
 mod describe;
+mod evaluate;
 mod loops;
 mod plan;
+mod prefetch;
 mod reads;
+mod reciprocal;
 mod scopes;
+mod streams;
+mod tasks;
 mod tile;
+mod tiling;
 mod vector_loop;
 
 use tilery_ir::{DYNAMIC, Type};
@@ -17,6 +26,7 @@ use tilery_ir::{DYNAMIC, Type};
 pub use contraction::Contraction;
 pub use loops::generate;
 pub use plan::{KernelPlan, ordered_for_locality, step_length};
+pub use tiling::sliding_window;
 pub use vector_loop::{Freedom, choose_vector_loop};
 
 use crate::nest::{Index, Nest, NodeKind, Var};
@@ -28,9 +38,10 @@ pub struct Kernel {
     pub buffers: Vec<Type>,
     pub scratch: Vec<Scratch>,
     pub params: Vec<Type>,
-    /// How many values each [`Var::Row`] takes; a task runs all nests for one combination. Without rows,
-    /// the tasks share the first nest, and the first task also runs the others.
+    /// How many values each [`Var::Row`] takes.
     pub rows: Vec<Index>,
+    /// A task runs this many nests for one combination of those, and its share of each other nest.
+    pub by_rows: usize,
     pub nests: Vec<Nest>,
 }
 

@@ -5,10 +5,11 @@ use tilery_dialects::{arith, memref};
 use tilery_ir::formula::{Operator, Term};
 use tilery_ir::{Attr, Elements, Type, Value};
 
+use super::evaluate::Evaluator;
 use super::loops::Writer;
-use super::tile::{Cell, Evaluator};
+use super::tile::Cell;
 use super::vector_loop::LONGEST_SHUFFLED_STRIDE;
-use crate::nest::{Index, NodeId, Var, at, stride};
+use crate::nest::{Index, NodeId, Var, at, lane_offsets, stride};
 
 impl Writer<'_> {
     fn transfer(&mut self, buffer: usize, index: Value, count: &Index) -> Transfer {
@@ -24,9 +25,46 @@ impl Writer<'_> {
         transfer.build_read(&mut self.s.b(), zero)
     }
 
-    fn shuffle(&mut self, a: Value, b: Value, pick: impl Fn(i64) -> i64) -> Value {
+    pub fn shuffle(&mut self, a: Value, b: Value, pick: impl Fn(i64) -> i64) -> Value {
         let picks: Vec<i64> = (0..self.machine.lanes).map(pick).collect();
         vector::shuffle(&mut self.s.b(), a, b, &picks)
+    }
+
+    /// Reads `span` elements in whole vectors, and gives each lane the one that it `picks`.
+    fn read_picks(
+        &mut self,
+        buffer: usize,
+        address: impl Fn(&mut Self, i64) -> Value,
+        span: &Index,
+        picks: &[i64],
+    ) -> Value {
+        let lanes = self.machine.lanes;
+        let parts = (self.s.bounds(span).max - 1).clamp(0, picks.iter().copied().max().unwrap_or(0)) / lanes + 1;
+        // The last of several runs overlaps the one before, which saves it a mask.
+        let start = |part: i64| {
+            span.as_constant().filter(|_| part > 0).map_or(part * lanes, |span| (part * lanes).min(span - lanes))
+        };
+        let read = |this: &mut Self, part: i64| {
+            let index = address(this, start(part));
+            this.read_run(buffer, index, &(span.clone() - start(part)))
+        };
+        // Where each lane's element is in `merged`, once its part is in.
+        let (mut merged, mut places) = (read(self, 0), picks.iter().map(|pick| pick % lanes).collect::<Vec<_>>());
+        if parts == 1 && !places.iter().copied().eq(0..lanes) {
+            return self.shuffle(merged, merged, |lane| places[lane as usize]);
+        }
+        for part in 1..parts {
+            let (run, is_new) = (read(self, part), |lane: i64| picks[lane as usize] / lanes == part);
+            merged = self.shuffle(merged, run, |lane| {
+                if is_new(lane) {
+                    lanes + (picks[lane as usize] - start(part)).min(lanes - 1)
+                } else {
+                    places[lane as usize]
+                }
+            });
+            places = (0..lanes).collect();
+        }
+        merged
     }
 
     fn lane_constants(&mut self, element: Type, lane: impl Fn(i64) -> i64) -> Value {
@@ -93,16 +131,30 @@ impl Evaluator<'_> {
         w.read_run(store.tensor, index, &self.active_lanes(cell, w.machine.lanes))
     }
 
+    /// As [`Self::load`], unless another cell or step has just read the same elements.
+    pub fn load_once(&mut self, w: &mut Writer<'_>, id: NodeId, cell: Cell) -> Value {
+        let (plan, node) = (self.place.plan, &self.place.plan.nest.nodes[id]);
+        let may_recur = w.loaded.is_some() && node.operands.is_empty() && !plan.keeps_width;
+        let Some(access) = node.access().filter(|access| may_recur && access.offset().is_linear()) else {
+            return self.load(w, id, cell);
+        };
+        let key = (id, self.offset_in(w, access.offset(), cell, 0), cell.column);
+        let known = w.loaded.as_ref().and_then(|loaded| loaded.get(&key).copied());
+        let value = known.unwrap_or_else(|| self.load(w, id, cell));
+        w.loaded.get_or_insert_default().insert(key, value);
+        value
+    }
+
     /// A scalar if the load is the same in all lanes, and else a vector.
-    pub fn load(&mut self, w: &mut Writer<'_>, id: NodeId, cell: Cell) -> Value {
+    fn load(&mut self, w: &mut Writer<'_>, id: NodeId, cell: Cell) -> Value {
         let (place, lanes) = (self.place, w.machine.lanes);
         let node = &place.plan.nest.nodes[id];
         let staged = place.staged.as_ref().filter(|staged| staged.0 == id).map(|staged| &staged.1);
         let access = staged.or(node.access()).expect("the node is a load");
         let (scattered, shared): (Vec<NodeId>, Vec<NodeId>) =
             node.operands.iter().partition(|&&extra| self.varies_by_lane(extra));
-        let shared = shared.first().map(|&extra| self.node(w, extra, cell, false));
-        let shared = shared.map(|extra| arith::convert(&mut w.s.b(), extra, Type::INDEX, false));
+        let shared =
+            self.sum(w, &shared, cell, false).map(|extra| arith::convert(&mut w.s.b(), extra, Type::INDEX, false));
         let address = |w: &mut Writer<'_>, offset: &Index| {
             let index = w.s.index(offset);
             shared.map_or(index, |extra| arith::binary(&mut w.s.b(), &arith::AddI, extra, index))
@@ -116,56 +168,62 @@ impl Evaluator<'_> {
         let is_across = |across: usize| {
             place.plan.tiles[across] == lanes && place.rows() > 2 && stride(access.offset(), across, lanes) == Some(1)
         };
-        let (base, offsets) =
-            match (stride(access.offset(), d, lanes).filter(|_| scattered.is_empty()), count.as_constant()) {
-                (Some(step @ 1..=LONGEST_SHUFFLED_STRIDE), _) => {
-                    let span = (count.minimum(lanes) - 1) * step + 1;
-                    let mut merged = None;
-                    for part in 0..step {
-                        let rest = span.clone() - part * lanes;
-                        if part == 0 || w.s.bounds(&rest).max > 0 {
-                            let index = address(w, &(first.clone() + part * lanes));
-                            let run = w.read_run(access.tensor, index, &rest);
-                            merged = Some(merged.map_or(run, |merged| {
-                                w.shuffle(merged, run, |lane| merge_pick(lane, step, part, lanes))
-                            }));
-                        } else if part == 1 {
-                            merged =
-                                merged.map(|only| w.shuffle(only, only, |lane| merge_pick(lane, step, part, lanes)));
-                        }
-                    }
-                    return merged.expect("the first part is always read");
-                }
-                (_, Some(count)) if node.operands.is_empty() && place.plan.unrolled.is_some_and(is_across) => {
-                    let top = Cell { row: 0, ..cell };
-                    let read = |lane| {
-                        let offset = self.offset_in(w, access.offset(), top, lane);
-                        let index = w.s.index(&offset);
-                        w.read_run(access.tensor, index, &place.rows().into())
-                    };
-                    let mut runs: Vec<Value> = (0..count.min(lanes)).map(read).collect();
-                    runs.resize(lanes as usize, runs[0]);
-                    let rows = w.transpose(&runs);
-                    self.known.extend((0..).zip(&rows).map(|(row, &value)| ((id, Cell { row, ..cell }, true), value)));
-                    return rows[cell.row as usize];
-                }
-                (Some(step), _) if step.unsigned_abs() < 1 << 24 => {
-                    (address(w, &first), w.lane_constants(Type::I32, |lane| lane * step))
-                }
-                _ => {
-                    let (base, own) = (address(w, &0.into()), self.in_lanes(w, access.offset(), cell));
-                    let extra = scattered.first().map(|&extra| self.node(w, extra, cell, true));
-                    let add = |extra| {
-                        let (ty, mut b) = (w.s.type_of(extra), w.s.b());
-                        let own = arith::convert(&mut b, own, ty, false);
-                        arith::binary(&mut b, &arith::AddI, own, extra)
-                    };
-                    (base, extra.map_or(own, add))
-                }
-            };
+        let step = stride(access.offset(), d, lanes);
+        if let (Some(step @ 1..=LONGEST_SHUFFLED_STRIDE), []) = (step, &scattered[..]) {
+            let (span, picks) = (
+                w.s.simplified(&((count.minimum(lanes) - 1) * step + 1)),
+                (0..lanes).map(|lane| lane * step).collect::<Vec<_>>(),
+            );
+            return w.read_picks(access.tensor, |w, ahead| address(w, &(first.clone() + ahead)), &span, &picks);
+        }
+        let near =
+            lane_offsets(access.offset(), d, lanes, LONGEST_SHUFFLED_STRIDE * lanes).filter(|_| scattered.is_empty());
+        if let (Some(mut picks), Some(count @ 1..)) = (near, count.as_constant()) {
+            let used = &picks[..count.min(lanes) as usize];
+            let (low, high) = used.iter().fold((0, 0), |(low, high), &pick| (pick.min(low), pick.max(high)));
+            picks.iter_mut().for_each(|pick| *pick = (*pick).clamp(low, high) - low);
+            let address = |w: &mut Writer<'_>, ahead| address(w, &(first.clone() + low + ahead));
+            return w.read_picks(access.tensor, address, &(high - low + 1).into(), &picks);
+        }
+        let (base, offsets) = match (step, count.as_constant()) {
+            (_, Some(count)) if node.operands.is_empty() && place.plan.unrolled.is_some_and(is_across) => {
+                let top = Cell { row: 0, ..cell };
+                let read = |lane| {
+                    let offset = self.offset_in(w, access.offset(), top, lane);
+                    let index = w.s.index(&offset);
+                    w.read_run(access.tensor, index, &place.rows().into())
+                };
+                let mut runs: Vec<Value> = (0..count.min(lanes)).map(read).collect();
+                runs.resize(lanes as usize, runs[0]);
+                let rows = w.transpose(&runs);
+                self.known.extend((0..).zip(&rows).map(|(row, &value)| ((id, Cell { row, ..cell }, true), value)));
+                return rows[cell.row as usize];
+            }
+            (Some(0), _) if !scattered.is_empty() => {
+                (address(w, &first), self.sum(w, &scattered, cell, true).expect("there is an offset"))
+            }
+            (Some(step), _) if step.unsigned_abs() < 1 << 24 && scattered.is_empty() => {
+                (address(w, &first), w.lane_constants(Type::I32, |lane| lane * step))
+            }
+            _ => {
+                let (base, own) = (address(w, &0.into()), self.in_lanes(w, access.offset(), cell));
+                let extra = self.sum(w, &scattered, cell, true);
+                let add = |extra| {
+                    let (ty, mut b) = (w.s.type_of(extra), w.s.b());
+                    let own = arith::convert(&mut b, own, ty, false);
+                    arith::binary(&mut b, &arith::AddI, own, extra)
+                };
+                (base, extra.map_or(own, add))
+            }
+        };
         let mask = self.mask(w, cell).unwrap_or_else(|| w.s.splat(Attr::bool(true)));
         let (zeros, ty) = (w.s.splat(Attr::from_bits(0, node.ty)), w.s.vector_type(node.ty));
         w.s.b().value(vector::Gather::on(buffer, &[base], offsets, mask, zeros).result(ty))
+    }
+
+    fn sum(&mut self, w: &mut Writer<'_>, offsets: &[NodeId], cell: Cell, as_vector: bool) -> Option<Value> {
+        let values: Vec<Value> = offsets.iter().map(|&id| self.node(w, id, cell, as_vector)).collect();
+        (!values.is_empty()).then(|| w.combined(&arith::AddI, &values))
     }
 
     /// The value of a formula in each lane of a cell.
@@ -183,16 +241,19 @@ impl Evaluator<'_> {
             let Term::Apply(operator, sides) = term else { continue };
             let (a, b, factor) =
                 (self.in_lanes(w, &sides[0], cell), self.in_lanes(w, &sides[1], cell), w.s.splat(Attr::index(*factor)));
+            let power = sides[1].as_constant().filter(|by| *by > 0 && by.count_ones() == 1);
+            let shift = power.map(|by| w.s.splat(Attr::index(by.ilog2().into())));
             let mut builder = w.s.b();
             let mut apply = |def, a, b| arith::binary(&mut builder, def, a, b);
+            let (divide, by) = shift.map_or((&arith::FloorDivSI, b), |shift| (&arith::ShRSI, shift));
             let value = match operator {
                 Operator::Mul => apply(&arith::MulI, a, b),
                 Operator::Min => apply(&arith::MinSI, a, b),
                 Operator::Max => apply(&arith::MaxSI, a, b),
                 Operator::CeilDiv => apply(&arith::CeilDivSI, a, b),
-                Operator::FloorDiv => apply(&arith::FloorDivSI, a, b),
+                Operator::FloorDiv => apply(divide, a, by),
                 Operator::Mod => {
-                    let quotient = apply(&arith::FloorDivSI, a, b);
+                    let quotient = apply(divide, a, by);
                     let whole = apply(&arith::MulI, quotient, b);
                     apply(&arith::SubI, a, whole)
                 }
@@ -201,15 +262,5 @@ impl Evaluator<'_> {
             sum = apply(&arith::AddI, sum, scaled);
         }
         sum
-    }
-}
-
-/// Merges the run number `part` of a read with this `step` into the lanes that the earlier runs have filled.
-/// The first run is still as it was read when the second is merged.
-fn merge_pick(lane: i64, step: i64, part: i64, lanes: i64) -> i64 {
-    match lane * step / lanes {
-        own if own == part => lanes + lane * step % lanes,
-        0 if part == 1 => lane * step,
-        _ => lane,
     }
 }

@@ -80,6 +80,14 @@ impl<'ir> Scopes<'ir> {
         self.b().value(vector::Broadcast::on(scalar).result(ty))
     }
 
+    /// Whether a condition, or each lane of one, is true.
+    pub fn all(&mut self, holds: Value) -> Value {
+        if !self.type_of(holds).is_vector() {
+            return holds;
+        }
+        self.b().value(vector::Reduction::on(holds, None).attr("kind", vector::Kind::And.attr()).result(Type::I1))
+    }
+
     /// Makes `var` stand for `value` from here on.
     pub fn bind(&mut self, var: Var, value: Value, bounds: Bounds) {
         self.vars.insert(var, Known { value, depth: self.open.len() - 1, bounds });
@@ -246,7 +254,12 @@ pub trait ControlFlow<'ir>: Sized {
             return arm(self, gap.min > 0);
         }
         let (a, b) = (s.index(a), s.index(b));
-        let mut state = scf::If::on(arith::cmpi(&mut s.b(), IntPredicate::Slt, a, b));
+        let is_less = arith::cmpi(&mut s.b(), IntPredicate::Slt, a, b);
+        self.branch(is_less, arm)
+    }
+
+    fn branch(&mut self, condition: Value, mut arm: impl FnMut(&mut Self, bool) -> Vec<Value>) -> Vec<Value> {
+        let mut state = scf::If::on(condition);
         for holds in [true, false] {
             let region = self.scopes().open(&[]).0;
             let yielded = arm(self, holds);

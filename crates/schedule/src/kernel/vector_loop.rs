@@ -2,7 +2,7 @@
 
 use super::Contraction;
 use crate::Machine;
-use crate::nest::{Facts, Nest, NodeId, NodeKind, TensorId, likely, stride};
+use crate::nest::{Facts, Nest, NodeId, NodeKind, TensorId, lane_offsets, likely, stride};
 
 /// What may still be changed to suit the choice.
 pub struct Freedom<'a> {
@@ -25,7 +25,7 @@ pub fn choose_vector_loop(
     freedom: &Freedom<'_>,
 ) -> (Option<usize>, f64) {
     let is_possible = |&d: &usize| match nest.loops[d].is_reduction {
-        true => facts.combiners.is_some(),
+        true => facts.combiners.is_some() && nest.estimate.is_none(),
         false => freedom.is_store_free || stride(nest.store.offset(), d, machine.lanes) == Some(1),
     };
     let options = (0..nest.loops.len()).rev().filter(is_possible).map(Some).chain([None]);
@@ -97,6 +97,7 @@ impl Estimate<'_> {
             Some(1) => 1.0,
             Some(step @ 2..=LONGEST_SHUFFLED_STRIDE) => 2.0 * step as f64,
             _ if transposing_loop(nest, id, d, lanes).is_some() => TRANSPOSED,
+            _ if lane_offsets(access.offset(), d, lanes, lanes).is_some() => 2.0,
             _ => gathered,
         };
         contraction.map_or(direct, |contraction| {

@@ -1,6 +1,6 @@
 //! What can be read off a nest: which loops each node depends on, and how its accumulators combine.
 
-use tilery_dialects::{arith, math, scalar};
+use tilery_dialects::{arith, math, rt, scalar};
 use tilery_ir::OpDef;
 
 use super::{Index, Nest, NodeId, NodeKind, TensorId, Var};
@@ -62,7 +62,11 @@ impl Facts {
             let NodeKind::Apply(def, _) = node.kind else { return None };
             let mut carried = node.operands.iter().enumerate().filter(|&(_, &operand)| is_carried[operand]);
             let (place, &only) = carried.next().filter(|_| carried.next().is_none())?;
-            let def = if def == &math::Fma && place == 2 { &arith::AddF } else { def };
+            let def = match place {
+                2 if def == &math::Fma => &arith::AddF,
+                2 if def == &rt::DotBytes => &arith::AddI,
+                _ => def,
+            };
             (nest.nodes[only].kind == NodeKind::Running(number) && scalar::neutral(def, node.ty).is_some())
                 .then_some(def)
         };
@@ -96,6 +100,14 @@ impl Nest {
         })
     }
 
+    /// The product, if each step just adds one to the only accumulator.
+    pub fn summed_product(&self, add: &'static OpDef, multiply: &'static OpDef) -> Option<NodeId> {
+        let &[accumulator] = &self.accumulators[..] else { return None };
+        let sum = Some(&self.nodes[accumulator.next]).filter(|sum| sum.is(add))?;
+        let running = sum.operands.iter().position(|&id| self.nodes[id].kind == NodeKind::Running(0))?;
+        Some(sum.operands[1 - running]).filter(|&id| self.nodes[id].is(multiply))
+    }
+
     /// For each node, whether computing `roots` takes it.
     pub fn needed_by(&self, roots: impl IntoIterator<Item = NodeId>) -> Vec<bool> {
         let mut is_needed = vec![false; self.nodes.len()];
@@ -116,10 +128,24 @@ pub fn stride(offset: &Index, d: usize, lanes: i64) -> Option<i64> {
     if !(offset.clone() - Index::var(var) * factor).mentions(var) {
         return Some(factor);
     }
+    let offsets = offsets_in_lanes(offset, d, lanes)?;
+    offsets.iter().zip(0..).all(|(&own, lane)| own == lane * offsets[1]).then_some(offsets[1])
+}
+
+/// How far each lane's `offset` is from the first lane's, if those distances are constants that all lie `within`
+/// that many elements.
+pub fn lane_offsets(offset: &Index, d: usize, lanes: i64, within: i64) -> Option<Vec<i64>> {
+    let is_near = |offsets: &Vec<i64>| {
+        offsets.iter().max().zip(offsets.iter().min()).is_some_and(|(high, low)| high.saturating_sub(*low) < within)
+    };
+    offsets_in_lanes(offset, d, lanes).filter(is_near)
+}
+
+fn offsets_in_lanes(offset: &Index, d: usize, lanes: i64) -> Option<Vec<i64>> {
+    let var = Var::Loop(d);
     let in_lane = |lane| {
         offset.substitute(&mut |other| if other == var { Index::var(var) * lanes + lane } else { Index::var(other) })
     };
     let first = in_lane(0);
-    let step = (in_lane(1) - &first).as_constant()?;
-    (2..lanes).all(|lane| (in_lane(lane) - &first).is(lane * step)).then_some(step)
+    (0..lanes).map(|lane| (in_lane(lane) - &first).as_constant()).collect()
 }

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use tilery_ir::formula::Bounds;
 use tilery_ir::{Attr, Attrs, Diagnostic, Formula, Loc, OpDef, Type};
 
-pub use facts::{Facts, LoopSet, stride};
+pub use facts::{Facts, LoopSet, lane_offsets, stride};
 
 pub type Index = Formula<Var>;
 
@@ -39,6 +39,8 @@ pub struct Nest {
     pub store: Access,
     /// The loop along which constants were packed, and the width of their panels.
     pub panel: Option<(usize, i64)>,
+    /// A quicker way to the final value of the only accumulator. The reduction runs only where this is not finite.
+    pub estimate: Option<NodeId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -75,7 +77,7 @@ pub enum NodeKind {
     Constant(Attr),
     Param(usize),
     Position(Index),
-    /// An operand, if there is one, is an offset in elements that depends on data.
+    /// Each operand is a further offset in elements, which depends on data.
     Load(Access),
     Apply(&'static OpDef, Attrs),
     /// An accumulator before this step of the reduction.
@@ -97,6 +99,14 @@ impl Node {
 
     pub fn is(&self, def: &'static OpDef) -> bool {
         matches!(self.kind, NodeKind::Apply(found, _) if found == def)
+    }
+
+    /// Whether this is one of the math functions that take a polynomial.
+    pub fn is_function(&self) -> bool {
+        use tilery_dialects::math::{AbsF, Ceil, Floor, Fma, RoundEven, Rsqrt, Sqrt, Trunc};
+        let is_simple =
+            [&AbsF, &Ceil, &Floor, &Fma, &RoundEven, &Rsqrt, &Sqrt, &Trunc].into_iter().any(|def| self.is(def));
+        matches!(self.kind, NodeKind::Apply(def, _) if def.dialect() == "math") && self.ty.is_float() && !is_simple
     }
 
     pub fn constant(&self) -> Option<&Attr> {
@@ -159,7 +169,7 @@ impl Nest {
     /// The nest that stores `node` over a box of these sizes.
     pub fn of_leaf(extents: &[Index], node: Node, store: Access) -> Nest {
         let loops = extents.iter().map(|extent| Loop { extent: extent.clone(), is_reduction: false }).collect();
-        Nest { loops, nodes: vec![node], accumulators: Vec::new(), result: 0, store, panel: None }
+        Nest { loops, nodes: vec![node], accumulators: Vec::new(), result: 0, store, panel: None, estimate: None }
     }
 
     /// Rebuilds the nodes with [`Body::import`], and drops those that are no longer needed.
@@ -168,13 +178,14 @@ impl Nest {
         let ids = body.import(self, place);
         let accumulators = self.accumulators.iter().map(|old| old.renumbered(&ids)).collect();
         let (loops, store) = (self.loops.clone(), self.store.clone());
-        Nest { loops, nodes: body.nodes, accumulators, result: ids[self.result], store, panel: self.panel }.pruned()
+        let (result, estimate) = (ids[self.result], self.estimate.map(|id| ids[id]));
+        Nest { loops, nodes: body.nodes, accumulators, result, store, panel: self.panel, estimate }.pruned()
     }
 
     /// Keeps only the nodes and accumulators that the result depends on.
     pub fn pruned(mut self) -> Nest {
         let (mut is_live, mut kept) = (vec![false; self.nodes.len()], Vec::new());
-        let mut pending = vec![self.result];
+        let mut pending: Vec<NodeId> = self.estimate.into_iter().chain([self.result]).collect();
         while let Some(id) = pending.pop() {
             if !std::mem::replace(&mut is_live[id], true) {
                 pending.extend(&self.nodes[id].operands);
@@ -199,7 +210,7 @@ impl Nest {
             }
         }
         self.accumulators = kept.iter().map(|&number| self.accumulators[number].renumbered(&ids)).collect();
-        self.result = ids[self.result];
+        (self.result, self.estimate) = (ids[self.result], self.estimate.map(|id| ids[id]));
         self
     }
 

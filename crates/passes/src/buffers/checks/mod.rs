@@ -15,6 +15,7 @@ use tilery_ir::{Builder, Effect, IndexExpr, Ir, Op, Position, Type, Value};
 
 pub use memory::insert_checks;
 use prover::Trips;
+pub(super) use prover::read as read_formula;
 pub use shapes::check_tensor_shapes;
 pub use transfers::check_transfers;
 

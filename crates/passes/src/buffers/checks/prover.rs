@@ -11,7 +11,7 @@ const MOST_STEPS: usize = 64;
 const LARGEST_SIZE: i64 = 1 << 48;
 
 /// `formula`, with the arithmetic that made its values written out.
-pub(super) fn read(ir: &Ir, formula: &SizeExpr) -> SizeExpr {
+pub(crate) fn read(ir: &Ir, formula: &SizeExpr) -> SizeExpr {
     expand(ir, formula, &mut { MOST_STEPS })
 }
 

@@ -50,7 +50,9 @@ impl Checker<'_, '_> {
         let outer = self.b.parent_op(self.op).filter(|&parent| self.b.is(parent, &vector::Mask));
         let mut conditions = Vec::new();
         if let Some(mask) = transfer.mask.or(outer.map(|outer| self.b.operands(outer)[0])) {
-            let Some(made) = self.b.producer::<vector::CreateMask>(mask) else { return self.masked_lanes(&reaches, mask) };
+            let Some(made) = self.b.producer::<vector::CreateMask>(mask) else {
+                return self.masked_lanes(&reaches, mask);
+            };
             conditions = self.b.operands(made).iter().map(|&count| self.value(count)).collect();
             for reach in &mut reaches {
                 if let Some(place) = reach.in_mask {

@@ -233,6 +233,11 @@ impl Legalizer {
                 .collect();
         }
         let mut sums = pieces[0];
+        // Back ends test a whole mask at once.
+        if element == Type::I1 && matches!(kind, Kind::And | Kind::Or) && width == self.lanes {
+            let sum = b.value(vector::Reduction::on(sums, None).attr("kind", kind.attr()).result(element));
+            return acc.map_or(sum, |acc| combine(b, kind, acc, sum));
+        }
         while width > 1 {
             width /= 2;
             let partners =
