@@ -4,6 +4,7 @@ use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
@@ -32,10 +33,28 @@ impl std::error::Error for Diagnostic {}
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Loc(pub usize);
 
-/// The text of a module. Weights stay in here until they are needed.
+/// The text or the bytecode of a module. Weights stay in here until they are needed.
 pub struct Source {
     name: String,
     bytes: Bytes,
+    /// For bytecode, sorted by `loc`.
+    origins: OnceLock<Vec<Origin>>,
+}
+
+/// The place in another file that bytecode records for the op at `loc`.
+pub struct Origin {
+    pub loc: Loc,
+    pub file: Arc<str>,
+    pub line: usize,
+    pub column: usize,
+}
+
+pub const BYTECODE_MAGIC: &[u8] = b"ML\xEFR";
+
+impl AsRef<[u8]> for Source {
+    fn as_ref(&self) -> &[u8] {
+        self.bytes()
+    }
 }
 
 enum Bytes {
@@ -45,7 +64,7 @@ enum Bytes {
 
 impl Source {
     pub fn new(name: impl Into<String>, text: impl Into<Vec<u8>>) -> Self {
-        Self { name: name.into(), bytes: Bytes::Owned(text.into()) }
+        Self { name: name.into(), bytes: Bytes::Owned(text.into()), origins: OnceLock::new() }
     }
 
     /// Maps a file, or reads it if it is a pipe. The path `-` is standard input.
@@ -61,7 +80,7 @@ impl Source {
         // SAFETY: the mapping is only read, and as bytes. As with any compiler that maps its input,
         // the file must not be changed while it is being compiled.
         let map = unsafe { memmap2::Mmap::map(&file)? };
-        Ok(Self { name, bytes: Bytes::Mapped(map) })
+        Ok(Self { name, bytes: Bytes::Mapped(map), origins: OnceLock::new() })
     }
 
     fn read(name: String, mut reader: impl Read) -> io::Result<Self> {
@@ -90,8 +109,31 @@ impl Source {
         }
     }
 
-    /// The one-based line and column of `loc`.
+    pub fn is_bytecode(&self) -> bool {
+        self.bytes().starts_with(BYTECODE_MAGIC)
+    }
+
+    /// Every reading of the bytecode finds the same origins, so the first are kept.
+    pub fn set_origins(&self, origins: Vec<Origin>) {
+        _ = self.origins.set(origins);
+    }
+
+    fn origin(&self, loc: Loc) -> Option<&Origin> {
+        let origins = self.origins.get()?;
+        Some(&origins[origins.binary_search_by_key(&loc, |origin| origin.loc).ok()?])
+    }
+
+    /// The file, line and column that `loc` comes from. `lines` are this source's.
+    pub fn place(&self, lines: &Lines, loc: Loc) -> (&str, usize, usize) {
+        let (line, column) = if self.is_bytecode() { self.line_and_column(loc) } else { lines.line_and_column(loc) };
+        (self.origin(loc).map_or(&*self.name, |origin| &origin.file), line, column)
+    }
+
+    /// The one-based line and column of `loc`. For bytecode they are those that it records, or zeros.
     pub fn line_and_column(&self, loc: Loc) -> (usize, usize) {
+        if self.is_bytecode() {
+            return self.origin(loc).map_or((0, 0), |origin| (origin.line, origin.column));
+        }
         let before = &self.bytes()[..loc.0.min(self.bytes().len())];
         let before = before.strip_prefix(BYTE_ORDER_MARK).unwrap_or(before);
         let line_start = memchr::memrchr(b'\n', before).map_or(0, |at| at + 1);
@@ -100,13 +142,19 @@ impl Source {
 
     /// An index of the lines, for looking up many locations.
     pub fn lines(&self) -> Lines {
-        Lines([0].into_iter().chain(memchr::memchr_iter(b'\n', self.bytes()).map(|at| at + 1)).collect())
+        let text = if self.is_bytecode() { &[] } else { self.bytes() };
+        Lines([0].into_iter().chain(memchr::memchr_iter(b'\n', text).map(|at| at + 1)).collect())
     }
 
     /// Formats an error as `FILE:LINE:COL: error: MESSAGE`, followed by the source line.
     pub fn render(&self, diagnostic: &Diagnostic) -> String {
         /// A line can hold a whole weight matrix.
         const CONTEXT: usize = 120;
+        if self.is_bytecode() {
+            let from = |at: &Origin| format!(", in an op from {}:{}:{}", at.file, at.line, at.column);
+            let (byte, from) = (diagnostic.loc.0, self.origin(diagnostic.loc).map(from).unwrap_or_default());
+            return format!("{}:0:0: error: {}\n  at byte {byte}{from}", self.name, diagnostic.message);
+        }
         let (line, column) = self.line_and_column(diagnostic.loc);
         let (head, tail) = self.bytes().split_at(diagnostic.loc.0.min(self.bytes().len()));
         let before = String::from_utf8_lossy(&head[head.len() - (column - 1).min(CONTEXT)..]);

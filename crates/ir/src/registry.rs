@@ -5,7 +5,8 @@ use std::sync::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::decl::{Arity, Named, ValueGroup};
-use crate::{Attr, Constraint, Effect, EnumDef, OpDef, OpState, Traits, Type, intern};
+use crate::diagnostic::suggest;
+use crate::{Attr, Constraint, Diagnostic, Effect, EnumDef, Loc, OpDef, OpState, Traits, Type, intern};
 
 pub struct Registry {
     ops: FxHashMap<&'static str, &'static OpDef>,
@@ -66,6 +67,25 @@ impl Registry {
 
     pub fn op(&self, name: &str) -> Option<&'static OpDef> {
         self.ops.get(name).copied()
+    }
+
+    /// The op that a name in the generic form stands for.
+    pub fn generic_op(&self, name: &str, allow_unregistered: bool, loc: Loc) -> Result<&'static OpDef, Diagnostic> {
+        let is_foreign = || !name.is_empty() && !self.has_dialect(name.split('.').next().unwrap_or(""));
+        match self.op(name).or_else(|| self.old_op(name)) {
+            Some(def) => Ok(def),
+            None if allow_unregistered && is_foreign() => Ok(unregistered(name)),
+            None => Err(self.unknown_op(name, loc)),
+        }
+    }
+
+    pub(crate) fn unknown_op(&self, name: &str, loc: Loc) -> Diagnostic {
+        let hint = match name.split_once('.') {
+            Some((dialect, _)) if !self.has_dialect(dialect) => format!(", of the unknown dialect '{dialect}'"),
+            _ => String::new(),
+        };
+        let nearest = suggest(name, self.ops().iter().map(|def| def.name));
+        Diagnostic::new(loc, format!("unknown op '{name}'{hint}{nearest}"))
     }
 
     pub fn enum_def(&self, name: &str) -> Option<&'static EnumDef> {

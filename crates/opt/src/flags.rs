@@ -21,6 +21,7 @@ pub(crate) struct Settings {
     pub reading: ParseOptions,
     pub printing: PrintOptions,
     pub prints_locations: bool,
+    pub emits_bytecode: bool,
     pub expectations: Option<Matching>,
     pub skips_verifier: bool,
     pub dumps: Dumps,
@@ -122,6 +123,7 @@ static FLAGS: &[Flag] = &[
         store(&mut s.action, Action::Run(or_default(entry, "main")))
     }),
     switch("check-leaks", "With --run, fail if a buffer is neither freed nor returned", |s, on| s.checks_leaks = on),
+    switch("emit-bytecode", "Write MLIR bytecode instead of text", |s, on| s.emits_bytecode = on),
     switch("mlir-print-op-generic", "Print every op in generic form", |s, on| s.printing.generic = on),
     switch("mlir-print-local-scope", "Print maps and sets in place, without aliases", |s, on| {
         s.printing.local_scope = on

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tilery_interp::equivalence;
-use tilery_ir::parse::{ParseOptions, parse};
+use tilery_ir::parse::ParseOptions;
 use tilery_ir::print::{PrintOptions, print};
 use tilery_ir::verify::verify;
 use tilery_ir::{Diagnostic, Ir, Op, Registry, Source, Traits};
@@ -38,7 +38,7 @@ impl<'a> Session<'a> {
 
     /// Says whether every part of the input came through as it should.
     pub fn process(&mut self, out: &mut (dyn Write + Send)) -> io::Result<bool> {
-        let marker = self.settings.split_marker.as_deref();
+        let marker = self.settings.split_marker.as_deref().filter(|_| !self.source.is_bytecode());
         let (mut is_clean, mut last) = (true, None);
         for (index, part) in parts(self.source.bytes(), marker).into_iter().enumerate() {
             if let Some(marker) = marker.filter(|_| index > 0) {
@@ -70,7 +70,7 @@ impl<'a> Session<'a> {
 
     fn transform(&mut self, part: Range<usize>) -> Result<Ir, Diagnostic> {
         let reading = ParseOptions { range: Some(part), ..self.settings.reading.clone() };
-        let mut ir = self.timed("(parse)", |s| parse(s.source, s.registry, &reading))?;
+        let mut ir = self.timed("(parse)", |s| tilery_bytecode::read(s.source, s.registry, &reading))?;
         let root = ir.root();
         self.run_steps(&mut ir, &[root], &self.settings.pipeline)?;
         Ok(ir)
@@ -79,6 +79,9 @@ impl<'a> Session<'a> {
     fn finish(&mut self, ir: &mut Ir, out: &mut (dyn Write + Send)) -> io::Result<Result<(), Diagnostic>> {
         if let Action::Run(entry) = &self.settings.action {
             return Ok(self.timed("(run)", |s| interpret(ir, entry, s.settings.checks_leaks, out)));
+        }
+        if self.settings.emits_bytecode {
+            return self.timed("(print)", |s| tilery_bytecode::write(ir, Some(s.source), out)).map(Ok);
         }
         self.timed("(print)", |s| print(ir, ir.root(), &s.printing, out))?;
         writeln!(out).map(Ok)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tilery_dialects::func::Func;
 use tilery_dialects::{bufferization, memref};
 use tilery_ir::diagnostic::suggest;
-use tilery_ir::parse::{ParseOptions, parse};
+use tilery_ir::parse::ParseOptions;
 use tilery_ir::{Diagnostic, Ir, OpDef, Source, with_deep_stack};
 
 use crate::function::Code;
@@ -19,7 +19,7 @@ pub struct Module {
 }
 
 impl Module {
-    /// Reads a file of MLIR text; `-` is standard input. Weights stay in the file until they are needed.
+    /// Reads a file of MLIR text or bytecode; `-` is standard input. Weights stay in the file until they are needed.
     pub fn open(path: impl AsRef<Path>) -> Result<Module, Error> {
         let path = path.as_ref();
         Module::read(Source::open(path).map_err(|error| Error::in_file(path, error))?)
@@ -31,7 +31,8 @@ impl Module {
 
     fn read(source: Source) -> Result<Module, Error> {
         let source = Arc::new(source);
-        let ir = with_deep_stack(|| parse(&source, tilery_dialects::registry(), &ParseOptions::default()));
+        let ir =
+            with_deep_stack(|| tilery_bytecode::read(&source, tilery_dialects::registry(), &ParseOptions::default()));
         Ok(Module { ir: ir.map_err(|error| Error::at(&source, &error))?, source })
     }
 

@@ -1,10 +1,9 @@
 //! Reads `dense<..>` and `dense_resource<..>`.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use super::{Parsed, Parser};
-use crate::attr::zero_extend;
-use crate::elements::{Resource, Sparse, push_scalar, scalar_size};
+use crate::elements::{Bytes, Resource, Sparse, push_scalar, scalar_size};
 use crate::{Attr, Diagnostic, Elements, Loc, Type};
 
 impl Parser<'_> {
@@ -45,7 +44,7 @@ impl Parser<'_> {
     pub fn dense_literal(&mut self, loc: Loc, ty: Type) -> Parsed<Elements> {
         let mut bytes = Vec::new();
         match self.peek() {
-            b'"' => bytes = self.hex_elements(ty)?,
+            b'"' => return self.hex_elements(ty),
             b'[' => self.element_list(ty, ty.shape(), &mut bytes)?,
             b'>' if ty.element_count() == Some(0) => {}
             b'>' => return Err(Diagnostic::new(loc, format!("{ty} needs elements"))),
@@ -136,34 +135,13 @@ impl Parser<'_> {
         self.expect(")")
     }
 
-    /// In hex, scalars take the fewest whole bytes, and booleans one bit.
-    fn hex_elements(&mut self, ty: Type) -> Parsed<Vec<u8>> {
+    fn hex_elements(&mut self, ty: Type) -> Parsed<Elements> {
         let (loc, text) = (self.loc(), self.string()?);
         let raw = text.starts_with(b"0x").then(|| const_hex::decode(&text).ok()).flatten();
         let raw = raw.ok_or_else(|| Diagnostic::new(loc, "expected hex digits that start with 0x"))?;
-        let scalar = ty.element().complex_part().unwrap_or(ty.element());
-        let bits = scalar.bits().expect("the elements are numbers");
-        let count = ty.element_count().unwrap_or(usize::MAX);
-        if ty.element() == Type::I1 && matches!(raw[..], [0 | 0xFF]) {
-            return Ok(vec![raw[0] & 1]);
-        }
-        if ty.element() == Type::I1 && raw.len() == count.div_ceil(8) {
-            return Ok((0..count).map(|i| raw[i / 8] >> (i % 8) & 1).collect());
-        }
-        let (written, stored) = ((bits as usize).div_ceil(8).max(1), scalar_size(ty));
-        let element = written * if scalar == ty.element() { 1 } else { 2 };
-        if raw.len() != element && Some(raw.len()) != count.checked_mul(element) {
-            return Err(Diagnostic::new(loc, format!("these {} bytes are not a {ty}", raw.len())));
-        }
-        if bits as usize == 8 * stored {
-            return Ok(raw);
-        }
-        let mut bytes = Vec::new();
-        for chunk in raw.chunks_exact(written) {
-            let value = chunk.iter().take(16).rev().fold(0, |value, &byte| value << 8 | i128::from(byte));
-            push_scalar(&mut bytes, zero_extend(value, bits), stored);
-        }
-        Ok(bytes)
+        let length = raw.len();
+        Elements::from_packed(ty, Bytes::Owned(raw))
+            .ok_or_else(|| Diagnostic::new(loc, format!("these {length} bytes are not a {ty}")))
     }
 
     pub(super) fn resource_elements(&mut self, loc: Loc) -> Parsed<Attr> {
@@ -177,7 +155,7 @@ impl Parser<'_> {
             return Err(Diagnostic::new(loc, format!("a resource cannot hold {}", ty.element())));
         };
         let size = ty.element_count().unwrap_or(usize::MAX).saturating_mul(element_size);
-        let new = || (Arc::new(Resource { name: name.clone(), loc, blob: OnceLock::new() }), size);
+        let new = || (Arc::new(Resource::new(name.clone(), loc, None)), size);
         let resource = self.resources.entry(name.clone()).or_insert_with(new).0.clone();
         Ok(Attr::Elements(Elements::from_resource(ty, resource)))
     }

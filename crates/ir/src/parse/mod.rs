@@ -52,7 +52,16 @@ pub struct ParseOptions {
 pub fn parse(source: &Arc<Source>, registry: &Arc<Registry>, options: &ParseOptions) -> Parsed<Ir> {
     let mut parser = Parser::new(source, registry, options);
     parser.file()?;
-    let Parser { mut ir, upgrades, .. } = parser;
+    finish(parser.ir, parser.upgrades)
+}
+
+/// The last step of any reader: verifies the top-level ops that it has put into `ir`, and upgrades the old ones.
+pub fn finish(mut ir: Ir, upgrades: Vec<(Op, &'static Upgrade)>) -> Parsed<Ir> {
+    let only = ir.first_op(ir.top()).filter(|&op| ir.next_op(op).is_none());
+    if let Some(module) = only.filter(|&op| ir.is(op, ir.registry().module)) {
+        ir.detach_op(module);
+        ir.set_root(module);
+    }
     verify(&ir)?;
     if !upgrades.is_empty() {
         upgrades.into_iter().try_for_each(|(op, upgrade)| upgrade.0(&mut Builder::before(&mut ir, op), op))?;
@@ -126,8 +135,8 @@ impl<'s> Parser<'s> {
     }
 
     fn file(&mut self) -> Parsed<()> {
-        if self.peek_is("ML") && self.rest().starts_with(b"ML\xEFR") {
-            return Err(self.error("this is MLIR bytecode; tilery reads the text form"));
+        if self.source.is_bytecode() {
+            return Err(self.error("this is MLIR bytecode, but text is needed here"));
         }
         if self.rest().starts_with(b"\xFF\xFE") || self.rest().starts_with(b"\xFE\xFF") {
             return Err(self.error("this file is UTF-16; save it as UTF-8"));
@@ -141,13 +150,7 @@ impl<'s> Parser<'s> {
                 _ => self.op(top)?,
             }
         }
-        self.scopes.leave(&self.ir)?;
-        let only = self.ir.first_op(top).filter(|&op| self.ir.next_op(op).is_none());
-        if let Some(module) = only.filter(|&op| self.ir.is(op, self.ir.registry().module)) {
-            self.ir.detach_op(module);
-            self.ir.set_root(module);
-        }
-        Ok(())
+        self.scopes.leave(&self.ir)
     }
 
     fn alias(&mut self) -> Parsed<()> {
@@ -229,7 +232,7 @@ impl<'s> Parser<'s> {
         if end - start < ALIGNMENT_DIGITS || !(end - start).is_multiple_of(2) {
             return Err(self.error("a resource is four bytes of alignment and then whole bytes, in hex"));
         }
-        let blob = Blob { source: self.source.clone(), digits: start..end };
+        let blob = Blob::Hex(self.source.clone(), start..end);
         if resource.is_some_and(|(resource, _)| resource.blob.set(blob).is_err()) {
             return Err(self.error(format!("the resource '{name}' is defined twice")));
         }

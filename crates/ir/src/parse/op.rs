@@ -6,7 +6,6 @@ use smallvec::SmallVec;
 
 use super::{Argument, Parsed, Parser, ValueRef};
 use crate::decl::{Arity, ValueGroup};
-use crate::diagnostic::suggest;
 use crate::registry::Upgrade;
 use crate::syntax::Element;
 use crate::{Attr, AttrKind, Block, DYNAMIC, Diagnostic, Loc, OpDef, OpState, Position, Type};
@@ -44,14 +43,7 @@ impl<'s> Parser<'s> {
         let loc = self.loc();
         let mut state = if self.peek() == b'"' { self.generic_op()? } else { self.custom_op()? };
         self.skip_location()?;
-        for declared in state.def.attrs {
-            if let AttrKind::Enum(def) = declared.kind
-                && def.separator.is_some()
-                && state.attrs.get(declared.name) == Some(&Attr::Enum(def, 0))
-            {
-                state.attrs.remove(declared.name);
-            }
-        }
+        state.drop_empty_flags();
         let upgrade = state.def.interface::<Upgrade>();
         let op = self.ir.new_op(state, loc);
         self.upgrades.extend(upgrade.map(|upgrade| (op, upgrade)));
@@ -68,25 +60,9 @@ impl<'s> Parser<'s> {
         Ok(())
     }
 
-    fn unknown_op(&self, loc: Loc, name: &str) -> Diagnostic {
-        let registry = self.ir.registry();
-        let hint = match name.split_once('.') {
-            Some((dialect, _)) if !registry.has_dialect(dialect) => format!(", of the unknown dialect '{dialect}'"),
-            _ => String::new(),
-        };
-        let nearest = suggest(name, registry.ops().iter().map(|def| def.name));
-        Diagnostic::new(loc, format!("unknown op '{name}'{hint}{nearest}"))
-    }
-
     fn generic_op(&mut self) -> Parsed<OpState> {
         let (loc, name) = (self.loc(), self.keyword_or_string()?);
-        let registry = self.ir.registry();
-        let is_foreign = !name.is_empty() && !registry.has_dialect(name.split('.').next().unwrap_or(""));
-        let def = match registry.op(&name).or_else(|| registry.old_op(&name)) {
-            Some(def) => def,
-            None if self.allow_unregistered && is_foreign => crate::registry::unregistered(&name),
-            None => return Err(self.unknown_op(loc, &name)),
-        };
+        let def = self.ir.registry().generic_op(&name, self.allow_unregistered, loc)?;
         let mut state = OpState::new(def);
         let operands = self.delimited("(", ")", Self::value_ref)?;
         if self.eat("[") {
@@ -96,14 +72,6 @@ impl<'s> Parser<'s> {
             state.attrs.set(crate::print::FOREIGN_PROPERTIES, self.angled(Self::attr)?);
         } else if self.peek() == b'<' {
             self.angled(|p| p.dictionary_into(&mut state.attrs, def.attrs))?;
-        }
-        // MLIR spells some flags among the properties as booleans.
-        for declared in def.attrs.iter().filter(|declared| matches!(declared.kind, AttrKind::Unit)) {
-            match state.attrs.get(declared.name).and_then(Attr::as_bool) {
-                Some(true) => drop(state.attrs.set(declared.name, Attr::Unit)),
-                Some(false) => drop(state.attrs.remove(declared.name)),
-                None => {}
-            }
         }
         if self.eat("(") {
             state.regions = self.list_until(")", |p| p.region_of(def, &[], false))?.into();
@@ -119,12 +87,7 @@ impl<'s> Parser<'s> {
         for (operand, ty) in operands.into_iter().zip(inputs) {
             state.operands.push(self.resolve(operand, ty)?);
         }
-        if def.has(crate::Traits::EVEN_GROUPS) {
-            state.segments = def.operands.iter().map(|_| (state.operands.len() / def.operands.len()) as u32).collect();
-        } else if def.has_segments() {
-            let sizes = SEGMENT_NAMES.into_iter().find_map(|name| state.attrs.remove(name)?.to_ints());
-            state.segments = sizes.into_iter().flatten().map(|size| size as u32).collect();
-        }
+        state.settle_generic_form();
         Ok(state.results(&results))
     }
 
@@ -148,7 +111,7 @@ impl<'s> Parser<'s> {
                 (self.at, self.depth) = (start.0, depth);
                 self.custom_form(old, loc).map_err(|old_error| error.unwrap_or(old_error))
             }
-            None => Err(error.unwrap_or_else(|| self.unknown_op(loc, name))),
+            None => Err(error.unwrap_or_else(|| self.ir.registry().unknown_op(name, loc))),
         })
     }
 
@@ -166,6 +129,39 @@ impl<'s> Parser<'s> {
 }
 
 const SEGMENT_NAMES: [&str; 2] = ["operandSegmentSizes", "operand_segment_sizes"];
+
+impl OpState {
+    /// Turns what the generic form spells as attributes into what the declaration has. The operands must be there.
+    pub fn settle_generic_form(&mut self) {
+        let def = self.def;
+        // MLIR spells some flags among the properties as booleans.
+        for declared in def.attrs.iter().filter(|declared| matches!(declared.kind, AttrKind::Unit)) {
+            match self.attrs.get(declared.name).and_then(Attr::as_bool) {
+                Some(true) => drop(self.attrs.set(declared.name, Attr::Unit)),
+                Some(false) => drop(self.attrs.remove(declared.name)),
+                None => {}
+            }
+        }
+        if def.has(crate::Traits::EVEN_GROUPS) {
+            self.segments = def.operands.iter().map(|_| (self.operands.len() / def.operands.len()) as u32).collect();
+        } else if def.has_segments() {
+            let sizes = SEGMENT_NAMES.into_iter().find_map(|name| self.attrs.remove(name)?.to_ints());
+            self.segments = sizes.into_iter().flatten().map(|size| size as u32).collect();
+        }
+    }
+
+    /// An empty set of flags is the same as none.
+    pub fn drop_empty_flags(&mut self) {
+        for declared in self.def.attrs {
+            if let AttrKind::Enum(def) = declared.kind
+                && def.separator.is_some()
+                && self.attrs.get(declared.name) == Some(&Attr::Enum(def, 0))
+            {
+                self.attrs.remove(declared.name);
+            }
+        }
+    }
+}
 
 impl OpParser<'_, '_> {
     pub fn def(&self) -> &'static OpDef {

@@ -13,7 +13,7 @@ pub use writer::Writer;
 use crate::{AffineExpr, AffineMap, Attr, Ir, Op, Type};
 
 /// The attribute under which an unregistered op keeps its `<{..}>`. No name in a file is empty.
-pub(crate) const FOREIGN_PROPERTIES: &str = "";
+pub const FOREIGN_PROPERTIES: &str = "";
 
 #[derive(Clone, Default)]
 pub struct PrintOptions {

@@ -213,9 +213,9 @@ impl<'ir> Printer<'ir> {
         self.result_names(op);
         self.op_without_results(op);
         if let Some(source) = self.options.locations.clone() {
-            let (line, column) = self.lines.get_or_insert_with(|| source.lines()).line_and_column(self.ir.loc(op));
+            let (file, line, column) = source.place(self.lines.get_or_insert_with(|| source.lines()), self.ir.loc(op));
             self.text(" loc(");
-            self.string(source.name().as_bytes());
+            self.string(file.as_bytes());
             write!(self, ":{line}:{column})");
         }
     }

@@ -64,7 +64,7 @@ impl Writer {
                 let mut name = Writer::new(&self.options);
                 name.name(&resource.name);
                 write!(out, "{}      {}: \"0x", std::mem::replace(&mut separator, ",\n"), name.out)?;
-                out.write_all(digits)?;
+                out.write_all(&digits)?;
                 out.write_all(b"\"")?;
             }
         }
@@ -426,7 +426,7 @@ impl Writer {
             }
             Data::Dense(_) if is_elided => self.text("dense_resource<__elided__"),
             Data::Dense(bytes) if elements.len() > LONGEST_LIST && has_hex_form => {
-                write!(self, "dense<\"0x{}\"", const_hex::encode_upper(bytes));
+                write!(self, "dense<\"0x{}\"", const_hex::encode_upper(&**bytes));
             }
             Data::Dense(bytes) if bytes.is_empty() => self.text("dense<"),
             Data::Dense(_) | Data::Splat(_) => {

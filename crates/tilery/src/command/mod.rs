@@ -55,7 +55,7 @@ enum Command {
 
 #[derive(Args)]
 struct Invocation {
-    /// A file of MLIR text, or - for standard input
+    /// A file of MLIR text or bytecode, or - for standard input
     file: PathBuf,
     /// The function to call [default: main, or the only public function]
     #[arg(short, long, value_name = "NAME")]
