@@ -89,6 +89,12 @@ impl OpDef {
         self.name.split_once('.').map_or("", |parts| parts.0)
     }
 
+    /// The first paragraph of the doc comment, without Rust's links.
+    pub fn summary(&self) -> String {
+        let lines: Vec<&str> = self.doc.iter().map(|line| line.trim()).take_while(|line| !line.is_empty()).collect();
+        lines.join(" ").replace("[`", "`").replace("`]", "`")
+    }
+
     pub fn has(&self, traits: Traits) -> bool {
         self.traits.contains(traits)
     }

@@ -175,9 +175,14 @@ impl Lines {
         let line = self.0.partition_point(|&start| start <= loc.0);
         (line, loc.0 - self.0[line - 1] + 1)
     }
+
+    /// Where the one-based `line` starts, if there is one.
+    pub fn start(&self, line: usize) -> Option<Loc> {
+        self.0.get(line.checked_sub(1)?).copied().map(Loc)
+    }
 }
 
-pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+pub const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 /// The ending "; did you mean 'x'?" for a message about an unknown name, if a known one is close.
 pub fn suggest<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -> String {

@@ -21,6 +21,7 @@ mod macros;
 pub mod parse;
 pub mod print;
 pub mod registry;
+pub mod remark;
 pub mod rewrite;
 mod stack;
 pub mod symbols;

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use tilery_ir::diagnostic::suggest;
 use tilery_ir::parse::ParseOptions;
+use tilery_ir::parse::SPLIT_MARKER;
 use tilery_ir::print::PrintOptions;
 use tilery_passes::Pass;
 
@@ -95,8 +96,6 @@ fn append(list: &mut Vec<String>, names: &str) -> Result<(), String> {
 fn or_default(value: &str, default: &str) -> String {
     if value.is_empty() { default } else { value }.to_owned()
 }
-
-const SPLIT_MARKER: &str = "// -----";
 
 static FLAGS: &[Flag] = &[
     valued("o", "FILE", "Write to this file, whole or not at all", |s, path| store(&mut s.output, path.to_owned())),

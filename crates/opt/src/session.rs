@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tilery_interp::equivalence;
-use tilery_ir::parse::ParseOptions;
+use tilery_ir::parse::{ParseOptions, parts};
 use tilery_ir::print::{PrintOptions, print};
 use tilery_ir::verify::verify;
 use tilery_ir::{Diagnostic, Ir, Op, Registry, Source, Traits};
@@ -184,22 +184,6 @@ impl<'a> Session<'a> {
         }
         Ok(())
     }
-}
-
-/// The stretches of `text` between the lines that hold just the marker.
-fn parts(text: &[u8], marker: Option<&str>) -> Vec<Range<usize>> {
-    let (mut parts, mut start, mut at) = (Vec::new(), 0, 0);
-    if let Some(marker) = marker {
-        for line in text.split_inclusive(|&byte| byte == b'\n') {
-            if line.trim_ascii() == marker.as_bytes() {
-                parts.push(start..at);
-                start = at + line.len();
-            }
-            at += line.len();
-        }
-    }
-    parts.push(start..text.len());
-    parts
 }
 
 /// A copy in which the runner's printing functions have a meaning, where that can be done.

@@ -20,10 +20,8 @@ fn check(name: &str, text: &str) {
     assert!(is_current, "docs/{name} is out of date; run this test with UPDATE_DOCS=1");
 }
 
-/// The first paragraph of the op's doc comment, without Rust's links.
 fn summary(def: &OpDef) -> String {
-    let lines: Vec<&str> = def.doc.iter().map(|line| line.trim()).take_while(|line| !line.is_empty()).collect();
-    lines.join(" ").replace("[`", "`").replace("`]", "`").replace('|', "\\|")
+    def.summary().replace('|', "\\|")
 }
 
 #[test]

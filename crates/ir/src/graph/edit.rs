@@ -6,7 +6,7 @@ impl Ir {
     /// An empty module.
     pub fn new(registry: Arc<Registry>) -> Ir {
         let (ops, values, blocks, regions) = Default::default();
-        let mut ir = Ir { ops, values, blocks, regions, root: Op(0), registry, touched: None };
+        let mut ir = Ir { ops, values, blocks, regions, root: Op(0), registry, touched: None, remarks: None };
         let (region, _) = ir.new_region_with_block(&[]);
         ir.root = ir.new_op(OpState::new(ir.registry.module).region(region), Loc::default());
         ir

@@ -63,6 +63,8 @@ pub struct Ir {
     registry: Arc<Registry>,
     /// While a rewrite driver runs: the ops that may have new chances to be rewritten.
     pub(crate) touched: Option<Vec<Op>>,
+    /// If this is set, passes add why they made each copy and allocation.
+    pub remarks: Option<Vec<crate::remark::Remark>>,
 }
 
 struct OpData {

@@ -12,6 +12,7 @@ mod op;
 mod regions;
 mod types;
 
+use std::iter::repeat;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -24,9 +25,12 @@ use crate::diagnostic::BYTE_ORDER_MARK;
 use crate::elements::{ALIGNMENT_DIGITS, Blob, Resource};
 use crate::registry::Upgrade;
 use crate::verify::verify;
-use crate::{AffineMap, Attr, Builder, Diagnostic, Ir, Op, Registry, Source, Type};
+use crate::{AffineMap, Attr, Builder, Diagnostic, Ir, Loc, Op, Registry, Source, Type};
 
 pub type Parsed<T> = Result<T, Diagnostic>;
+
+/// The line between the modules of a file that holds several.
+pub const SPLIT_MARKER: &str = "// -----";
 
 /// How deep regions, attributes, types and affine expressions may nest.
 pub const MAX_NESTING: usize = 2_000;
@@ -70,6 +74,34 @@ pub fn finish(mut ir: Ir, upgrades: Vec<(Op, &'static Upgrade)>) -> Parsed<Ir> {
     Ok(ir)
 }
 
+/// The type of each value up to the first error, with the place where its name is defined.
+pub fn value_types(source: &Arc<Source>, registry: &Arc<Registry>, options: &ParseOptions) -> Vec<(Loc, Type)> {
+    let mut parser = Parser { definitions: Some(Vec::new()), ..Parser::new(source, registry, options) };
+    _ = parser.file();
+    parser.definitions.unwrap_or_default()
+}
+
+/// The parts of a text between the lines that hold only `marker`, or the heading of an IR dump that starts with it.
+pub fn parts(text: &[u8], marker: Option<&str>) -> Vec<Range<usize>> {
+    let (mut parts, mut start, mut seen) = (Vec::new(), 0, 0);
+    for (at, marker) in
+        marker.into_iter().flat_map(|marker| memchr::memmem::find_iter(text, marker).zip(repeat(marker)))
+    {
+        if at < seen {
+            continue;
+        }
+        let line_start = memchr::memrchr(b'\n', &text[..at]).map_or(0, |end| end + 1);
+        seen = memchr::memchr(b'\n', &text[at..]).map_or(text.len(), |length| at + length + 1);
+        let rest = text[line_start..seen].trim_ascii().strip_prefix(marker.as_bytes());
+        if rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(b"// IR Dump")) {
+            parts.push(start..line_start);
+            start = seen;
+        }
+    }
+    parts.push(start..text.len());
+    parts
+}
+
 /// Reads a type that stands alone, such as one from the command line.
 pub fn parse_type(text: &str, registry: &Arc<Registry>) -> Parsed<Type> {
     parse_alone(text, registry, |parser| parser.ty())
@@ -108,6 +140,8 @@ pub struct Parser<'s> {
     resources: FxHashMap<String, (Arc<Resource>, usize)>,
     scopes: regions::Scopes<'s>,
     upgrades: Vec<(Op, &'static Upgrade)>,
+    /// Only kept for [`value_types`].
+    definitions: Option<Vec<(Loc, Type)>>,
 }
 
 impl<'s> Parser<'s> {
@@ -129,6 +163,7 @@ impl<'s> Parser<'s> {
             resources: FxHashMap::default(),
             scopes: regions::Scopes::default(),
             upgrades: Vec::new(),
+            definitions: None,
         };
         parser.advance(if parser.rest().starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 });
         parser

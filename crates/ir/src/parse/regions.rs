@@ -150,6 +150,10 @@ impl<'s> Parser<'s> {
         if mention.number != 0 || values.insert(name, (first, count)).is_some() {
             return Err(Diagnostic::new(mention.loc, format!("'{}' is defined twice", name.escape_ascii())));
         }
+        if let Some(definitions) = &mut self.definitions {
+            let values = (first.index()..first.index() + count as usize).map(Value::new);
+            definitions.extend(values.map(|value| (mention.loc, self.ir.type_of(value))));
+        }
         if let Some(scope) = self.scopes.regions.last_mut().filter(|scope| !scope.is_isolated) {
             scope.defined.push(name);
         }

@@ -3,6 +3,7 @@
 mod bench;
 mod probe;
 mod run;
+mod xref;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -51,6 +52,17 @@ enum Command {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
+    /// Find where a name is defined or used, in files or whole folders
+    #[command(
+        after_help = "Examples:\n  tilery xref refs:@matmul tests/\n  tilery xref defs:@main::%3 model.mlir\n  tilery xref 'refs:linalg.*' --json"
+    )]
+    Xref(xref::Search),
+    /// Be a language server for an editor, on standard input and output
+    Lsp {
+        /// Some editors pass this, and it changes nothing
+        #[arg(long, hide = true)]
+        stdio: bool,
+    },
 }
 
 #[derive(Args)]
@@ -96,6 +108,8 @@ pub fn main() -> ExitCode {
         Command::Run(invocation) => run::run(&invocation),
         Command::Bench { invocation, json, kernels } => bench::bench(&invocation, json, kernels),
         Command::Probe { processor, json } => probe::probe(&processor.options(), json),
+        Command::Xref(search) => return xref::xref(&search),
+        Command::Lsp { .. } => tilery_lsp::serve(tilery_dialects::registry()).map_err(Error::new),
         Command::Opt { arguments } => {
             let mut driver = tilery_opt::Driver::default();
             driver.passes.extend(tilery::PASSES);
