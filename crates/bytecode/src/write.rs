@@ -330,8 +330,8 @@ fn write_with_resources(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     const PIECE: usize = 1 << 20;
-    /// A mapped file is aligned to no more than a page.
-    const MOST_ALIGNMENT: u32 = 4096;
+    /// `mlir-opt` refuses more than its own buffer has, which for a pipe or a small file is this.
+    const MOST_ALIGNMENT: u32 = 16;
     let alignment_of = |resource: &Resource| {
         resource.alignment().filter(|alignment| alignment.is_power_of_two()).unwrap_or(1).min(MOST_ALIGNMENT) as usize
     };

@@ -40,7 +40,6 @@ fn every_producer_gives_the_module_of_the_text() {
 
 #[test]
 fn mlir_opt_reads_what_is_written() {
-    // Only a file is sure to be aligned as the resource asks.
     let reprint = |input: &[u8]| {
         let path = concat!(env!("CARGO_TARGET_TMPDIR"), "/for_mlir_opt");
         std::fs::write(path, input).unwrap();

@@ -20,7 +20,7 @@ pub struct Reader<'t, 's> {
     entries: Entries<'t, 's>,
     allow_unregistered: bool,
     /// For each op name that has been used.
-    kinds: Vec<Option<(&'static OpDef, Rc<[Layout]>)>>,
+    kinds: Vec<Option<Kind>>,
     /// The values of all open regions. One that is not defined yet may have a stand-in.
     values: Vec<Option<Value>>,
     depth: usize,
@@ -28,6 +28,9 @@ pub struct Reader<'t, 's> {
     pub upgrades: Vec<(Op, &'static Upgrade)>,
     pub origins: Vec<Origin>,
 }
+
+/// An op's declaration, and the layouts that its properties may have.
+type Kind = (&'static OpDef, Rc<[Layout]>);
 
 /// A region that is being read.
 struct Scope {
@@ -159,7 +162,7 @@ impl<'t, 's> Reader<'t, 's> {
         Ok(())
     }
 
-    fn kind(&mut self, c: &Cursor<'s>, number: u64, loc: Loc) -> Parsed<(&'static OpDef, Rc<[Layout]>)> {
+    fn kind(&mut self, c: &Cursor<'s>, number: u64, loc: Loc) -> Parsed<Kind> {
         if let Some(known) = c.at(&self.kinds, number, "op name")? {
             return Ok(known.clone());
         }

@@ -41,7 +41,7 @@ module attributes {
 {-#
   dialect_resources: {
     builtin: {
-      weights: "0x400000000000803F000000400000404000008040"
+      weights: "0x100000000000803F000000400000404000008040"
     }
   }
 #-}
