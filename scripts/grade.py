@@ -24,6 +24,7 @@ def passed(command: list[str]) -> int:
 
 def scores(graders: Path, tilery: str) -> dict[str, int]:
     found = {name: passed([str(graders / name / "check.py"), "--tilery", tilery]) for name in ("faults", "core")}
+    found["lowered"] = passed([str(Path(__file__).with_name("grade_lowering.py")), str(graders), tilery, str(SAMPLE)])
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "scores.json")
         passed(

@@ -44,9 +44,10 @@ pub enum Status {
 }
 
 impl Default for Driver {
-    /// All of tilery's dialects, and the passes of `tilery-passes`.
+    /// All of tilery's dialects, and the passes of `tilery-passes` and `tilery-convert`.
     fn default() -> Self {
-        Driver { registry: tilery_dialects::registry().clone(), passes: tilery_passes::passes().collect() }
+        let passes = tilery_passes::passes().chain(tilery_convert::passes()).collect();
+        Driver { registry: tilery_dialects::registry().clone(), passes }
     }
 }
 

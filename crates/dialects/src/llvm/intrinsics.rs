@@ -165,6 +165,18 @@ intrinsics! {[
         Stepvector "llvm.intr.stepvector"
     }
     {}
+    { result: One = INTEGER } {} [] [] {
+        Vscale "llvm.intr.vscale"
+    }
+    { source: One = VECTOR }
+    { result: One = VECTOR } { pos: One = Int(Type::I64) } [] ["{source}[{pos}] {attrs} : {result:type} from {source:type}"] {
+        VectorExtract "llvm.intr.vector.extract"
+    }
+    { dest: One = VECTOR, source: One = VECTOR }
+    { result: One = SameAs("dest") } { pos: One = Int(Type::I64) } [] ["{source}, {dest}[{pos}] {attrs} : {source:type} into {dest:type}"] {
+        VectorInsert "llvm.intr.vector.insert"
+    }
+    {}
     {} {} [Unknown] ["{attrs}"] {
         Trap "llvm.intr.trap", Debugtrap "llvm.intr.debugtrap"
     }

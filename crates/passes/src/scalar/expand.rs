@@ -56,7 +56,7 @@ fn with_constant(b: &mut Builder<'_>, def: &'static OpDef, x: Value, constant: i
 }
 
 /// Divides towards zero, and then corrects an inexact quotient that lies on the wrong side.
-pub(super) fn division(b: &mut Builder<'_>, op: Op) -> Option<Value> {
+pub fn division(b: &mut Builder<'_>, op: Op) -> Option<Value> {
     let (divide, wrong_side, correct): (&OpDef, _, &OpDef) = match b.def(op).interface()? {
         Function::Int(IntFunction::CeilDivUI) => (&arith::DivUI, None, &arith::AddI),
         Function::Int(IntFunction::CeilDivSI) => (&arith::DivSI, Some(IntPredicate::Sge), &arith::AddI),

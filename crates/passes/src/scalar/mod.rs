@@ -25,7 +25,7 @@ pub(crate) use to_branches::flatten;
 
 pub use complex::{expand_complex_ops, split_complex};
 pub use cse::{are_equivalent, cse, erase_dead_ops};
-pub use expand::{expand_arith, index_to_arith};
+pub use expand::{division as expand_division, expand_arith, index_to_arith};
 pub use globals::lower_ml_globals;
 pub use hoist::{hoist_invariants, is_harmless};
 pub use legalize::legalize;
@@ -85,7 +85,8 @@ fn inline_and_clean_up(ir: &mut Ir, root: Op) {
     symbol_dce(ir, root);
 }
 
-fn reconcile_casts(ir: &mut Ir, root: Op) {
+/// Drops the conversion casts that undo each other.
+pub fn reconcile_casts(ir: &mut Ir, root: Op) {
     let casts = ir.find_all::<UnrealizedCast>(root);
     for &cast in &casts {
         let feeding = |cast: &UnrealizedCast| {

@@ -19,7 +19,7 @@ pub use loops::vectorize_loops;
 pub(crate) use masking::unmask;
 pub use rows::lower_movements;
 pub use scale::fix_scale;
-pub use to_1d::{lower_arithmetic, lower_masks, lower_to_1d, lower_transfers};
+pub use to_1d::{lower_arithmetic, lower_masks, lower_op_to_1d, lower_to_1d, lower_transfers};
 pub use to_scf::{ToScfOptions, to_scf};
 pub(crate) use transfer::from_memory_order;
 

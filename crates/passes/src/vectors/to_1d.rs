@@ -37,6 +37,14 @@ pub fn lower_to_1d(ir: &mut Ir, root: Op) -> Result<(), Diagnostic> {
     Ok(())
 }
 
+/// Does to one vector op what [`lower_to_1d`] would, and leaves an op that it would refuse.
+pub fn lower_op_to_1d(ir: &mut Ir, op: Op) {
+    if can_unroll(ir, op) {
+        let b = &mut Builder::before(ir, op);
+        lower(b, op).into_iter().flatten().for_each(|results| _ = b.replace(op, &results));
+    }
+}
+
 pub(super) fn check_sizes(ir: &Ir, op: Op) -> Result<(), Diagnostic> {
     ensure!(ir, op, !ir.is(op, &vector::VScale), "cannot be compiled, as only vectors of fixed length can");
     ir.operands(op).iter().chain(ir.results(op)).try_for_each(|&value| check_size(ir, op, ir.type_of(value)))
