@@ -79,7 +79,7 @@ def report(words: list[str], text: str = "") -> Any:
 
 
 def least_ms(limits: Any, flops: float, moved: float) -> float:
-    """The roofline: the time at the peak, or at the speed of the nearest cache that holds the data, if that is longer."""
+    """The roofline: the time at the peak, or at the speed of the nearest cache that holds the data, if longer."""
     fitting = [read for read in limits["reads"] if moved <= 2 * read["bytes"] * limits["threads"]]
     return float(max(flops / limits["gflop_s"], moved / (fitting or limits["reads"][-1:])[0]["gb_s"]) / 1e6)
 

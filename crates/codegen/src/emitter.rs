@@ -139,6 +139,13 @@ impl<R> Address<R> {
     }
 }
 
+/// The address of lane 0, and the bytes from each lane to the next.
+#[derive(Clone, Copy)]
+pub struct Strided<R> {
+    pub first: R,
+    pub stride: R,
+}
+
 /// Builds one function. A method that returns an `Option` or a `bool` may decline, having emitted nothing.
 ///
 /// In memory accesses, `bytes` is the size of one stored lane. If that is less than the register's lane,
@@ -204,6 +211,17 @@ pub trait Emitter {
     ) -> bool;
     /// Loads 32-bit lanes from `base + 4 * offsets`, and zeros where the mask is clear.
     fn gather(&mut self, mask: Self::Reg, base: Self::Reg, offsets: Self::Reg) -> Option<Self::Reg>;
+    /// Whether the two methods below may be called.
+    fn has_strided_access(&self) -> bool {
+        false
+    }
+    /// Loads lanes that lie evenly apart, and zeros where the mask is clear.
+    fn load_strided(&mut self, _: Kind, _bytes: usize, _mask: Self::Reg, _: Strided<Self::Reg>) -> Self::Reg {
+        unreachable!("the back end has no strided access")
+    }
+    fn store_strided(&mut self, _: Kind, _bytes: usize, _mask: Self::Reg, _value: Self::Reg, _: Strided<Self::Reg>) {
+        unreachable!("the back end has no strided access")
+    }
     fn prefetch(&mut self, address: Address<Self::Reg>, into_first_level: bool);
 
     /// A new block, and its parameters. Blocks are laid out in the order in which they are entered.
@@ -220,10 +238,82 @@ pub trait Emitter {
     fn finish(self, frame_bytes: usize) -> Result<MachineCode, String>;
 }
 
+/// What the runtime of a standalone program needs besides: C's convention, symbols and atomics.
+pub trait Foreign: Emitter {
+    /// The arguments of a function that was started with a [`CSignature`].
+    fn arguments(&mut self) -> Vec<Self::Reg>;
+    /// The address of a function or of data of the same program.
+    fn symbol(&mut self, name: &str) -> Self::Reg;
+    /// Calls a function of the C library.
+    fn call_c(&mut self, name: &str, signature: CSignature<'_>, arguments: &[Self::Reg]) -> Option<Self::Reg>;
+    /// Accesses a word, sequentially consistent, and gives what it held.
+    fn atomic(&mut self, access: Atomic<Self::Reg>, address: Self::Reg) -> Self::Reg;
+    fn return_c(&mut self, result: Option<Self::Reg>);
+}
+
+#[derive(Clone, Copy)]
+pub struct CSignature<'a> {
+    pub parameters: &'a [CType],
+    pub result: Option<CType>,
+}
+
+/// All but the floats are words in registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CType {
+    Bool,
+    /// Of 8, 16, 32 or 64 bits.
+    Int(u32),
+    Pointer,
+    Float,
+    Double,
+}
+
+impl CType {
+    pub fn kind(self) -> Kind {
+        match self {
+            CType::Float => Kind::F32,
+            CType::Double => Kind::F64,
+            _ => Kind::Word,
+        }
+    }
+
+    pub fn bytes(self) -> usize {
+        match self {
+            CType::Bool => 1,
+            CType::Int(bits) => bits as usize / 8,
+            _ => self.kind().lane_bytes(),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Atomic<R> {
+    Load,
+    Swap(R),
+    Add(R),
+    /// Stores the second if it finds the first.
+    Replace(R, R),
+}
+
+#[derive(Default)]
 pub struct MachineCode {
-    /// Position-independent, for an address aligned to 64.
+    /// Position-independent, for an address aligned to 64. For LLVM, the text of a definition.
     pub bytes: Vec<u8>,
     pub entry: usize,
+    /// Only functions that use [`Foreign`] have any.
+    pub relocations: Vec<Relocation>,
+    /// For LLVM, the declarations that the text needs.
+    pub declarations: Vec<String>,
+    /// The instructions, on processors for which there is no disassembler.
+    pub listing: Option<String>,
     /// How many vector registers innermost loops move to or from the stack, where the back end knows.
     pub spills_in_loops: usize,
+}
+
+pub struct Relocation {
+    pub offset: usize,
+    /// ELF's number for it.
+    pub kind: u32,
+    pub symbol: String,
+    pub addend: i64,
 }

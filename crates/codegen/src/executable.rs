@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use tilery_ir::{Diagnostic, Loc};
 use tilery_runtime::{Allocator, Buffer, Call, Function, Status, ThreadPool};
 
-use crate::link::{Import, InitialValue, Linked};
+use crate::link::{Import, InitialValue, Linked, undefined};
 use crate::services::Service;
 
 pub struct Executable {
@@ -35,7 +35,8 @@ pub struct Statistics {
 }
 
 impl Executable {
-    pub(crate) fn new(linked: Linked, threads: usize) -> Result<Executable, Diagnostic> {
+    pub(crate) fn new(mut linked: Linked, threads: usize) -> Result<Executable, Diagnostic> {
+        let (imports, places): (Vec<Import>, Vec<Loc>) = linked.take_table().into_iter().unzip();
         let (mut bytes, mut entries) = (vec![0], FxHashMap::default());
         for (name, code) in linked.functions {
             bytes.resize(bytes.len().next_multiple_of(64), 0);
@@ -44,14 +45,11 @@ impl Executable {
         }
         let code =
             map_code(&bytes).map_err(|error| Diagnostic::new(Loc::default(), format!("cannot map code: {error}")))?;
-        let mut imports: Vec<_> = linked.imports.into_iter().collect();
-        imports.sort_by_key(|import| import.1.0);
-        let (imports, places): (Vec<Import>, Vec<(usize, Loc)>) = imports.into_iter().unzip();
         let imports = imports.into_boxed_slice();
         let mut globals: FxHashMap<_, _> =
             linked.globals.into_iter().map(|global| (global.name.clone(), global)).collect();
         let mut uninitialized = Vec::new();
-        let mut address = |(import, &(_, loc)): (&Import, &(usize, Loc))| match import {
+        let mut address = |(import, &loc): (&Import, &Loc)| match import {
             Import::Service(service) => Ok(service.function() as usize),
             Import::Text(text) => Ok(text.as_ptr() as usize),
             Import::Evaluator(op) => Ok(std::ptr::from_ref(op) as usize),
@@ -63,7 +61,7 @@ impl Executable {
                     Ok(0)
                 }
                 (.., Some(service)) => Ok(service.function() as usize),
-                _ => Err(Diagnostic::new(loc, format!("@{name} is only declared, and tilery does not provide it"))),
+                _ => Err(undefined(name, loc)),
             },
         };
         let table = imports.iter().zip(&places).map(&mut address).collect::<Result<_, _>>()?;
@@ -91,12 +89,11 @@ impl Executable {
         fill: impl FnOnce(&Executable, Vec<(&InitialValue, &mut [u8])>) -> Result<(), Diagnostic>,
     ) -> Result<(), Diagnostic> {
         let wanted = std::mem::take(&mut self.uninitialized);
-        let length = |global: &InitialValue| global.ty.element_count()?.checked_mul(global.ty.element().byte_size()?);
         let total = wanted
             .iter()
-            .try_fold(0usize, |total, global| total.checked_add(length(global)?.checked_next_multiple_of(64)?));
+            .try_fold(0usize, |total, global| total.checked_add(global.bytes()?.checked_next_multiple_of(64)?));
         let Some(mut memory) = total.and_then(Buffer::zeroed) else {
-            let largest = wanted.iter().max_by_key(|global| length(global).unwrap_or(usize::MAX));
+            let largest = wanted.iter().max_by_key(|global| global.bytes().unwrap_or(usize::MAX));
             return Err(Diagnostic::new(
                 largest.map_or(Loc::default(), |global| global.loc),
                 "there is not enough memory for this constant",
@@ -104,7 +101,7 @@ impl Executable {
         };
         let (mut rest, mut parts) = (&mut memory[..], Vec::new());
         for global in &wanted {
-            let length = length(global).expect("the total was counted");
+            let length = global.bytes().expect("the total was counted");
             let part = rest.split_off_mut(..length.next_multiple_of(64)).expect("the total was counted");
             parts.push((global, &mut part[..length]));
         }

@@ -13,13 +13,14 @@ use crate::Target;
 use crate::cranelift::CraneliftEmitter;
 use crate::emitter::MachineCode;
 use crate::executable::{Executable, Statistics};
+use crate::llvm::LlvmEmitter;
 use crate::services::Service;
 use crate::translate::translate;
 use crate::x86::X86Emitter;
 
 /// Modules that are compiled into one linker share their symbols.
 pub struct Linker<'t> {
-    target: &'t Target,
+    pub(crate) target: &'t Target,
     state: Mutex<Linked>,
 }
 
@@ -44,12 +45,33 @@ pub(crate) struct Linked {
     pub statistics: Statistics,
 }
 
+impl Linked {
+    /// The imports in the order of the table, each with the first op that needs it.
+    pub fn take_table(&mut self) -> Vec<(Import, Loc)> {
+        let mut imports: Vec<_> = std::mem::take(&mut self.imports).into_iter().collect();
+        imports.sort_by_key(|import| import.1.0);
+        imports.into_iter().map(|(import, (_, loc))| (import, loc)).collect()
+    }
+}
+
+pub(crate) fn undefined(name: &str, loc: Loc) -> Diagnostic {
+    Diagnostic::new(loc, format!("@{name} is only declared, and tilery does not provide it"))
+}
+
 /// A global that needs memory.
 pub struct InitialValue {
     pub name: String,
     pub loc: Loc,
     pub ty: Type,
     pub elements: Option<Elements>,
+    pub is_constant: bool,
+}
+
+impl InitialValue {
+    /// `None` if it is too large to count.
+    pub(crate) fn bytes(&self) -> Option<usize> {
+        self.ty.element_count()?.checked_mul(self.ty.element().byte_size()?)
+    }
 }
 
 impl<'t> Linker<'t> {
@@ -72,6 +94,7 @@ impl<'t> Linker<'t> {
                     loc: ir.loc(op),
                     ty: global.r#type(ir).ty(),
                     elements: global.initial_value(ir).and_then(Attr::as_elements).cloned(),
+                    is_constant: ir.attr(op, "constant").is_some(),
                 });
             }
         }
@@ -87,10 +110,14 @@ impl<'t> Linker<'t> {
             let blocks = ir.blocks(func.body(ir));
             blocks.iter().any(|&block| ir.types_of(ir.arguments(block)).iter().any(is_vector))
         };
-        let level = self.target.x86.filter(|_| has_vectors || has_vector_parameters());
-        let code = match level {
-            Some(level) => translate(ir, func, X86Emitter::new(level), self)?,
-            None => translate(ir, func, CraneliftEmitter::new(&self.target.cranelift), self)?,
+        let level = self.target.x86_level().filter(|_| has_vectors || has_vector_parameters());
+        let code = match (level, &self.target.cranelift) {
+            (Some(level), _) => translate(ir, func, X86Emitter::new(level), self)?,
+            (None, Some(isa)) => translate(ir, func, CraneliftEmitter::new(isa), self)?,
+            (None, None) => {
+                let name = crate::standalone::own_symbol(func.name(ir));
+                translate(ir, func, LlvmEmitter::new(&self.target.processor, &name), self)?
+            }
         };
         let mut state = self.state();
         let statistics = &mut state.statistics;
@@ -117,6 +144,10 @@ impl<'t> Linker<'t> {
 
     /// Maps the code. Its globals have no memory until [`Executable::initialize`] gives them some.
     pub fn finish(self, threads: usize) -> Result<Executable, Diagnostic> {
-        Executable::new(self.state.into_inner().unwrap_or_else(PoisonError::into_inner), threads)
+        Executable::new(self.into_linked(), threads)
+    }
+
+    pub(crate) fn into_linked(self) -> Linked {
+        self.state.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
 }

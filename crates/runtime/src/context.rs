@@ -23,7 +23,7 @@ pub type Function = unsafe extern "C" fn(context: &Context<'_>, slots: *mut u64,
 pub type Status = u64;
 
 /// Each thread's space for `memref.alloca`. Only the pages that are touched cost anything.
-const SCRATCH_BYTES: usize = 64 << 20;
+pub const SCRATCH_BYTES: usize = 64 << 20;
 
 /// One thread's view of a call.
 #[repr(C)]

@@ -75,6 +75,23 @@ impl Schedule {
         (self.locations[number], self.kernels[number].1.to_string())
     }
 
+    /// Only the preparations, planned anew for the machine that runs them, which need not be the program's.
+    pub fn preparations_for(&self, machine: &Machine) -> Schedule {
+        let mut own = Schedule { prefix: self.prefix.clone(), ..Schedule::default() };
+        for step in &self.preparations {
+            let (kernel, tasks) =
+                own.add_kernel(self.kernels[step.kernel].0.clone(), self.locations[step.kernel], machine);
+            let tasks = tasks.as_constant().expect("constants have static shapes") as usize;
+            own.preparations.push(Preparation {
+                kernel,
+                tasks,
+                inputs: step.inputs.clone(),
+                output: step.output.clone(),
+            });
+        }
+        own
+    }
+
     /// Replaces the launches, which must be on buffers by now, by calls of kernels that are only declared.
     pub fn lower_launches(&self, ir: &mut Ir) {
         launch::lower_launches(ir, self);

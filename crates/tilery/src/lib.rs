@@ -15,11 +15,13 @@
 //! # Ok::<(), tilery::Error>(())
 //! ```
 
+mod ahead;
 mod array;
 mod constants;
 mod error;
 pub mod files;
 mod function;
+mod generate;
 mod interpreted;
 mod module;
 mod native;
@@ -27,6 +29,7 @@ mod options;
 mod pipeline;
 mod probe;
 
+pub use ahead::{Artifact, Emit};
 pub use array::{Array, Element};
 pub use error::Error;
 pub use function::{Function, KernelTime};

@@ -14,8 +14,8 @@ use crate::native::Native;
 use crate::{Backend, Error, Function, Options};
 
 pub struct Module {
-    ir: Ir,
-    source: Arc<Source>,
+    pub(crate) ir: Ir,
+    pub(crate) source: Arc<Source>,
 }
 
 impl Module {
@@ -79,7 +79,7 @@ impl Module {
     }
 }
 
-fn find_entry(ir: &Ir, name: Option<&str>) -> Result<Func, Diagnostic> {
+pub(crate) fn find_entry(ir: &Ir, name: Option<&str>) -> Result<Func, Diagnostic> {
     let defined: Vec<Func> =
         ir.ops(ir.top()).filter_map(|op| ir.get::<Func>(op)).filter(|func| func.entry(ir).is_some()).collect();
     let public: Vec<Func> = defined.iter().copied().filter(|&func| ir.is_public(func)).collect();

@@ -1,13 +1,10 @@
 //! Compiles a function to machine code, and passes arrays to it and back.
-//!
-//! A memref is its buffer, the buffer's length, and then whatever its type leaves dynamic of its offset, its
-//! sizes and its strides.
 
 use std::io::Write;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use rayon::prelude::*;
+use tilery_codegen::slots::{declared_layout, scalar_size};
 use tilery_codegen::{Executable, Linker, Statistics, Target};
 use tilery_dialects::func::Func;
 use tilery_dialects::{memref, ml_program};
@@ -15,7 +12,7 @@ use tilery_ir::{Attr, DYNAMIC, Diagnostic, Ir, Loc, Strided, Type};
 use tilery_runtime::Call;
 use tilery_schedule::Machine;
 
-use crate::{Array, Function, constants, pipeline};
+use crate::{Array, Function, constants, generate};
 
 pub struct Native {
     executable: Executable,
@@ -41,29 +38,9 @@ impl Native {
         let is_written =
             entry.inputs(&ir).iter().enumerate().map(|(number, ty)| ty.is_memref() || is_writable(number)).collect();
         let has_state = ir.ops(ir.top()).any(|op| ir.is(op, &memref::Global) || ir.is(op, &ml_program::Global));
-        let workers =
-            rayon::ThreadPoolBuilder::new().num_threads(machine.threads as usize).stack_size(64 << 20).build();
-        let workers = workers
-            .map_err(|error| ir.error(entry, format!("cannot be compiled, as threads do not start: {error}")))?;
-        let (executable, schedule) = workers.install(|| {
-            let options = tilery_schedule::Options { machine, is_checked, prepares_constants: true };
-            let schedule = pipeline::to_launches(&mut ir, entry, &options)?;
+        let (executable, schedule) = generate::on_threads(machine.threads as usize, ir.loc(entry), || {
             let linker = Linker::new(target);
-            let program = || {
-                pipeline::to_buffers(&mut ir, &schedule)?;
-                pipeline::to_low_form(&mut ir, &machine, is_checked)?;
-                linker.add_module(&ir)
-            };
-            let kernel = |number| {
-                let mut ir = Ir::new(tilery_dialects::registry().clone());
-                schedule.generate(number, &mut ir, &machine);
-                pipeline::kernel_to_low_form(&mut ir, &machine)?;
-                linker.add_module(&ir)
-            };
-            let (program, kernels) = rayon::join(program, || {
-                (0..schedule.kernel_count()).into_par_iter().with_max_len(1).map(kernel).collect::<Vec<_>>()
-            });
-            kernels.into_iter().fold(program, Result::and)?;
+            let schedule = generate::program(&mut ir, entry, &linker, machine, is_checked)?;
             let mut executable = linker.finish(machine.threads as usize)?;
             executable.initialize(|executable, globals| constants::fill(executable, &schedule, globals))?;
             Ok((executable, schedule))
@@ -111,7 +88,7 @@ impl Native {
             }
             slots.extend([bytes.start as u64, ((bytes.end as usize - bytes.start as usize) / scalar_size(ty)) as u64]);
             let actual = [layout.offset].into_iter().chain(array.signed_shape()).chain(layout.strides);
-            slots.extend(declared(ty).zip(actual).filter(|pair| pair.0 == DYNAMIC).map(|pair| pair.1 as u64));
+            slots.extend(declared_layout(ty).zip(actual).filter(|pair| pair.0 == DYNAMIC).map(|pair| pair.1 as u64));
         }
         slots.resize(slots.len().max(function.results.iter().map(|ty| 3 + 2 * ty.rank()).sum()), 0);
         let _alone = self.exclusive.as_ref().map(|lock| lock.lock().unwrap_or_else(PoisonError::into_inner));
@@ -136,18 +113,6 @@ impl Native {
             })
             .collect()
     }
-}
-
-/// The bytes of the scalars that a buffer's length counts.
-fn scalar_size(ty: Type) -> usize {
-    ty.element().complex_part().unwrap_or(ty.element()).byte_size().expect("the entry takes numbers")
-}
-
-/// The offset, sizes and strides as the type has them. Those that follow from the sizes are 0.
-fn declared(ty: Type) -> impl Iterator<Item = i64> {
-    let layout = ty.strided().filter(|_| !ty.has_identity_layout());
-    let layout = layout.unwrap_or(Strided { offset: 0, strides: ty.shape().iter().map(|_| 0).collect() });
-    [layout.offset].into_iter().chain(ty.shape().iter().copied()).chain(layout.strides)
 }
 
 /// Where the elements of `array` must lie to be a `ty`: as its layout says, and else as densely as they can.
@@ -191,8 +156,9 @@ fn take_result(call: &Call<'_>, ty: Type, slots: &mut impl Iterator<Item = u64>)
         return Array::from_bytes(&[], ty, &parts.collect::<Vec<u8>>()).ok();
     }
     let (address, length) = (slots.next()? as usize, (slots.next()? as usize).checked_mul(scalar_size(ty))?);
-    let numbers: Vec<i64> =
-        declared(ty).map(|number| if number == DYNAMIC { slots.next().unwrap_or(0) as i64 } else { number }).collect();
+    let numbers: Vec<i64> = declared_layout(ty)
+        .map(|number| if number == DYNAMIC { slots.next().unwrap_or(0) as i64 } else { number })
+        .collect();
     let (sizes, strides) = numbers[1..].split_at(ty.rank());
     let shape: Vec<usize> = sizes.iter().map(|&size| usize::try_from(size).ok()).collect::<Option<_>>()?;
     if ty.is_tensor() {

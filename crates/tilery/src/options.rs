@@ -36,6 +36,8 @@ pub enum Cpu {
     /// Everything that this processor has
     #[default]
     Host,
+    /// AVX-512 with BW, DQ and VL
+    Avx512,
     /// AVX2 and FMA, but no AVX-512
     Avx2,
     /// No optional extension; on x86, SSE4.2
@@ -70,6 +72,7 @@ impl Options {
         }
         let level = match self.cpu {
             Cpu::Host => Level::of_host(),
+            Cpu::Avx512 => Some(Level::Avx512),
             Cpu::Avx2 => Some(Level::Avx2),
             Cpu::Baseline => None,
         };
@@ -78,14 +81,17 @@ impl Options {
             None => Target::cranelift(self.cpu != Cpu::Baseline),
         };
         let target = target.map_err(Error::new)?;
+        let machine = self.machine(&target, true);
+        Ok((target, machine))
+    }
+
+    pub(crate) fn machine(&self, target: &Target, has_host_caches: bool) -> Machine {
         let machine = Machine::new(target.lanes(), target.vector_registers(), target.has_fma(), self.threads);
-        let machine = Machine {
-            has_scale: target.has_scale(),
-            has_byte_dot: target.has_byte_dot(),
-            ..machine.with_host_caches()
-        };
+        let machine = if has_host_caches { machine.with_host_caches() } else { machine };
         let [l1, l2, smallest_task] =
             [machine.l1, machine.l2, machine.smallest_task].map(|size| (size / self.miniature.max(1)).max(16));
-        Ok((target, Machine { l1, l2, smallest_task, balance: machine.balance / self.miniature.max(1), ..machine }))
+        let (has_scale, has_byte_dot) = (target.has_scale(), target.has_byte_dot());
+        let balance = machine.balance / self.miniature.max(1);
+        Machine { l1, l2, smallest_task, balance, has_scale, has_byte_dot, ..machine }
     }
 }

@@ -85,7 +85,10 @@ pub fn to_low_form(ir: &mut Ir, machine: &Machine, is_checked: bool) -> Done {
     }
     vectors::vectorize_loops(ir, root, machine.lanes as usize);
     buffers::carry_stored_values(ir, root);
+    // Before vectors are padded to the machine's length, and again for the pieces that they are cut into.
+    vectors::scalarize_strides(ir, root);
     legalize(ir, machine)?;
+    vectors::scalarize_strides(ir, root);
     scalar::cse(ir, root);
     scalar::hoist_invariants(ir, root);
     Ok(())

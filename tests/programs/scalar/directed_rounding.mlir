@@ -32,3 +32,4 @@ func.func @main() {
 // OUT: -65504
 // OUT: -65504
 // OUT: -inf
+// NOT AHEAD OF TIME

@@ -18,3 +18,4 @@ func.func @main() {
 
 // OUT: -3
 // OUT: -24
+// NOT AHEAD OF TIME

@@ -6,3 +6,4 @@ func.func @main() {
   vector.print %scaled : vector<5xf32>
   return
 }
+// NOT AHEAD OF TIME

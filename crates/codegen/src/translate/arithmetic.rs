@@ -109,19 +109,29 @@ impl<E: Emitter> Translator<'_, E> {
         use IntFunction::*;
         let (format, a, b) = (operands[0].0, &operands[0].1, &operands[operands.len() - 1].1);
         if format.bits == 1 {
-            return self.bool_op(function, format, a, b);
+            return self.bool_op(function, format, a, b).or_else(|| self.bool_op_on_bytes(function, operands));
         }
         let (primitive, is_unsigned) = match function {
             AndI => return self.try_apply(Primitive::And, format, &[a, b]),
             OrI => return self.try_apply(Primitive::Or, format, &[a, b]),
             XOrI => return self.try_apply(Primitive::Xor, format, &[a, b]),
-            DotBytes => return self.try_apply(Primitive::DotBytes, format, &[a, &operands[1].1, b]),
+            DotBytes => {
+                let three = [&a[..], &operands[1].1, b];
+                return Some(
+                    self.try_apply(Primitive::DotBytes, format, &three)
+                        .unwrap_or_else(|| self.dot_bytes(format, three)),
+                );
+            }
             ShRSI => return self.try_apply(Primitive::ShiftRight, format, &[a, b]),
             CmpI => return Some(smallvec![self.compare(self.int_relation(), false, format, a, b)]),
             MinSI => return Some(self.extreme(Primitive::Smaller, Relation::Less, format, a, b)),
             MaxSI => return Some(self.extreme(Primitive::Larger, Relation::Greater, format, a, b)),
             MinUI => return Some(self.extreme(Primitive::SmallerUnsigned, Relation::LessUnsigned, format, a, b)),
             MaxUI => return Some(self.extreme(Primitive::LargerUnsigned, Relation::GreaterUnsigned, format, a, b)),
+            CtPop | CountLeadingZeros | CountTrailingZeros => {
+                let count = self.count_bits(function, format, a);
+                return Some(self.normalize(format, count));
+            }
             AbsI => {
                 let zero = self.uniform(format, 0);
                 let negated = self.apply(Primitive::Sub, format, &zero, a);
@@ -156,6 +166,8 @@ impl<E: Emitter> Translator<'_, E> {
             AndI | MulI | MinUI | MaxSI => Primitive::And,
             OrI | MaxUI | MinSI => Primitive::Or,
             XOrI | AddI | SubI => Primitive::Xor,
+            CtPop => return Some(a.into()),
+            CountLeadingZeros | CountTrailingZeros => return Some(self.apply_constant(Primitive::Xor, format, a, 1)),
             CmpI if self.int_relation() == Relation::NotEqual => Primitive::Xor,
             CmpI if self.int_relation() == Relation::Equal => {
                 let differ = self.apply(Primitive::Xor, format, a, b);
@@ -164,6 +176,14 @@ impl<E: Emitter> Translator<'_, E> {
             _ => return None,
         };
         self.try_apply(primitive, format, &[a, b])
+    }
+
+    /// Extending the sign keeps both orders, and the lowest bit of each result.
+    fn bool_op_on_bytes(&mut self, function: IntFunction, operands: &Operands<E::Reg>) -> Option<Regs<E::Reg>> {
+        let (bools, bytes) = (operands[0].0, operands[0].0.ints(8));
+        let wide = operands.iter().map(|operand| (bytes, self.resize(bools, operand.1.clone(), bytes, true))).collect();
+        let result = self.int_op(function, &wide)?;
+        Some(if function == IntFunction::CmpI { result } else { self.resize(bytes, result, bools, true) })
     }
 
     fn extreme(
@@ -230,6 +250,12 @@ impl<E: Emitter> Translator<'_, E> {
                 return Some(self.apply(Primitive::Div, format, &one, &root));
             }
             IsNaN => return Some(smallvec![self.compare(Relation::Ordered, true, format, a, a)]),
+            IsInf | IsFinite | IsNormal => return Some(self.classify(function, format, a)),
+            Round => return self.round_away(format, a),
+            ClampF => {
+                let raised = self.apply(Primitive::Maximum, format, a, &operands[1].1);
+                return Some(self.apply(Primitive::Minimum, format, &raised, b));
+            }
             CmpF => return Some(self.compare_floats(format, a, b)),
             _ => return None,
         };

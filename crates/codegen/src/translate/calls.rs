@@ -7,7 +7,7 @@ use std::mem::offset_of;
 use tilery_dialects::func::{self, Func};
 use tilery_dialects::scalar::ScalarOp;
 use tilery_dialects::{memref, rt, vector};
-use tilery_ir::{Op, Value};
+use tilery_ir::{Op, Type, Value};
 use tilery_runtime::Context;
 
 use super::arithmetic::Operands;
@@ -74,8 +74,12 @@ impl<E: Emitter> Translator<'_, E> {
     fn print(&mut self, print: vector::Print) {
         let ir = self.ir;
         if let Some(value) = print.source(ir) {
-            self.send(&[value], Self::slot(1));
-            let ty = self.import(Import::Type(ir.type_of(value)));
+            // A narrow float prints as the same f32 does, which a standalone program can print too.
+            let (own, regs) = (ir.type_of(value), self.regs(value));
+            let single = self.resize_float(regs.clone(), [own, Type::F32], true).filter(|_| own != Type::F64);
+            let (ty, regs) = single.map_or((own, regs), |single| (Type::F32, single));
+            self.store_value(Format::of(ty), &regs, None, Self::slot(1));
+            let ty = self.import(Import::Type(ty));
             self.call_service(Service::PrintScalar, &[ty], None);
         }
         let text = match print.stringLiteral(ir) {

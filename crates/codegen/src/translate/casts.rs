@@ -22,7 +22,14 @@ impl<E: Emitter> Translator<'_, E> {
             ExtSI | TruncI | IndexCast => Some(self.resize(from, regs, to, true)),
             ExtUI | IndexCastUI => Some(self.resize(from, regs, to, false)),
             Bitcast => Some(self.reinterpret(from, &regs, to)),
-            ExtF | TruncF if self.ir.attr(self.op, "roundingmode").is_none() => self.resize_float(from, regs, to),
+            ExtF | TruncF if self.ir.attr(self.op, "roundingmode").is_none() => {
+                let element = |value| self.ir.type_of(value).element();
+                self.resize_float(
+                    regs,
+                    [element(self.ir.operands(self.op)[0]), element(self.ir.result(self.op))],
+                    from.kind.is_scalar(),
+                )
+            }
             SIToFP if from.kind == Kind::I64s && to.kind == Kind::F32s => {
                 let exact = self.rounded_to_odd(from, regs);
                 let [low, high] = [0, 1].map(|half| self.e.convert(Kind::I64s, Kind::F64s, exact[half]));
@@ -35,7 +42,7 @@ impl<E: Emitter> Translator<'_, E> {
             SIToFP | UIToFP if to.kind.is_float() => {
                 let through = self.matching_ints(to);
                 if from.bits + u32::from(conversion == UIToFP) > through.bits {
-                    return None;
+                    return if from == through { self.unsigned_to_float(from, &regs, to) } else { None };
                 }
                 let ints = self.resize(from, regs, through, conversion == SIToFP);
                 ints.iter().map(|&part| self.e.convert(through.kind, to.kind, part)).collect()
@@ -43,7 +50,7 @@ impl<E: Emitter> Translator<'_, E> {
             FPToSI | FPToUI if from.kind.is_float() => {
                 let through = self.matching_ints(from);
                 if to.bits + u32::from(conversion == FPToUI) > through.bits {
-                    return None;
+                    return if to == through { self.float_to_unsigned(from, &regs, to) } else { None };
                 }
                 let ints =
                     regs.iter().map(|&part| self.e.convert(from.kind, through.kind, part)).collect::<Option<_>>()?;
@@ -56,11 +63,7 @@ impl<E: Emitter> Translator<'_, E> {
     /// Makes integers fit an f64 without changing the f32 that they round to: in those too long for it, the
     /// lowest bits shrink to one that says whether any was set.
     fn rounded_to_odd(&mut self, format: Format, ints: Regs<E::Reg>) -> Regs<E::Reg> {
-        const LOST: u64 = (1 << 11) - 1;
-        let low = self.apply_constant(Primitive::And, format, &ints, LOST);
-        let carried = self.apply_constant(Primitive::Add, format, &low, LOST);
-        let sticky = self.apply(Primitive::Or, format, &ints, &carried);
-        let short = self.apply_constant(Primitive::And, format, &sticky, !LOST);
+        let short = self.with_sticky_bit(format, &ints, 11);
         let (shifted, span) =
             (self.apply_constant(Primitive::Add, format, &ints, 1 << 53), self.uniform(format, 1 << 54));
         let fits = self.compare(Relation::LessUnsigned, false, format, &shifted, &span);
@@ -106,9 +109,14 @@ impl<E: Emitter> Translator<'_, E> {
         }
     }
 
-    fn resize_float(&mut self, from: Format, regs: Regs<E::Reg>, to: Format) -> Option<Regs<E::Reg>> {
-        let element = |value| self.ir.type_of(value).element();
-        let (source, target) = (element(self.ir.operands(self.op)[0]), element(self.ir.result(self.op)));
+    pub(super) fn resize_float(
+        &mut self,
+        regs: Regs<E::Reg>,
+        types: [Type; 2],
+        is_scalar: bool,
+    ) -> Option<Regs<E::Reg>> {
+        let [source, target] = types;
+        let [from, to] = types.map(Format::of).map(|format| if is_scalar { format } else { format.vector() });
         match (from.kind, to.kind) {
             (Kind::F32, Kind::F64) | (Kind::F64, Kind::F32) => {
                 Some(smallvec![self.e.convert(from.kind, to.kind, regs[0])?])
@@ -120,13 +128,26 @@ impl<E: Emitter> Translator<'_, E> {
                 Some(self.reinterpret(from, &bits, to))
             }
             (Kind::F32 | Kind::F32s, _) if target == Type::BF16 => Some(self.round_to_bfloat(from, &regs)),
-            (Kind::I32s, Kind::F32s) if source == Type::F16 => {
-                let bits = self.try_apply(Primitive::HalfToFloat, from, &[&regs])?;
-                Some(self.reinterpret(from, &bits, to))
+            (_, Kind::F32 | Kind::F32s) if source == Type::F16 => {
+                let direct = (!is_scalar).then(|| self.try_apply(Primitive::HalfToFloat, from, &[&regs])).flatten();
+                Some(direct.map(|bits| self.reinterpret(from, &bits, to)).unwrap_or_else(|| self.widen_half(&regs, to)))
             }
-            (Kind::F32s, Kind::I32s) if target == Type::F16 => {
-                let bits = self.reinterpret(from, &regs, to);
-                self.try_apply(Primitive::FloatToHalf, to, &[&bits])
+            (Kind::F32 | Kind::F32s, _) if target == Type::F16 => {
+                let bits = self.reinterpret(from, &regs, from.ints(32));
+                let direct = (!is_scalar).then(|| self.try_apply(Primitive::FloatToHalf, to, &[&bits])).flatten();
+                Some(direct.unwrap_or_else(|| self.round_to_half(from, &regs)))
+            }
+            (Kind::F64, _) if [Type::F16, Type::BF16].contains(&target) => {
+                // With 13 bits left, the step to f32 is exact wherever it matters.
+                let bits = self.reinterpret(from, &regs, Format::WORD);
+                let short = self.with_sticky_bit(Format::WORD, &bits, 40);
+                let short = self.reinterpret(Format::WORD, &short, from);
+                let single = self.resize_float(short, [source, Type::F32], true)?;
+                self.resize_float(single, [Type::F32, target], true)
+            }
+            (_, Kind::F64) if [Type::F16, Type::BF16].contains(&source) => {
+                let single = self.resize_float(regs, [source, Type::F32], true)?;
+                self.resize_float(single, [Type::F32, target], true)
             }
             _ => None,
         }

@@ -83,7 +83,7 @@ impl<'a, E: Emitter> Translator<'a, E> {
         self.require_or_return(holds, status);
     }
 
-    fn fork(&mut self, condition: Condition<E::Reg>) -> [E::Label; 2] {
+    pub(super) fn fork(&mut self, condition: Condition<E::Reg>) -> [E::Label; 2] {
         let [then, otherwise] = [(); 2].map(|()| self.e.block(&[]).0);
         self.e.branch(condition, then, otherwise);
         [then, otherwise]

@@ -11,7 +11,7 @@ use crate::link::Import;
 use crate::services::Service;
 
 /// Which lane areas the fallbacks use for the data, the mask and the offsets.
-const DATA: usize = 0;
+pub(super) const DATA: usize = 0;
 const MASK: usize = 1;
 const OFFSETS: usize = 2;
 
@@ -31,8 +31,10 @@ impl<E: Emitter> Translator<'_, E> {
             self.store_value(self.format(named("value")), &value, mask, address);
         } else if ir.is(op, &vector::Scatter) {
             let (format, value) = (self.format(named("value")), self.regs(named("value")));
-            self.store_value(format, &value, None, Self::lane_area(DATA));
-            self.each_indexed_lane(op, format, |this, lane, element| this.copy_element(format, lane, element));
+            let address = self.element(named("indices"), self.base(op));
+            if !self.scatter_by_stride(op, format, &value, address) {
+                self.scatter(op, format, &value);
+            }
         } else if let Some(prefetch) = ir.get::<memref::Prefetch>(op) {
             let address = self.element(named("indices"), named("memref"));
             self.e.prefetch(address, prefetch.localityHint(ir).int() == 3);
@@ -146,6 +148,9 @@ impl<E: Emitter> Translator<'_, E> {
     }
 
     fn gather(&mut self, op: Op, format: Format, mask: E::Reg, address: Address<E::Reg>) -> Regs<E::Reg> {
+        if let Some(regs) = self.gather_by_stride(op, format, address) {
+            return regs;
+        }
         let offsets = self.ir.operands_named(op, "offsets")[0];
         if format.bits == 32 && self.format(offsets).kind == Kind::I32s {
             let (base, offsets) = (self.e.address(address), self.reg(offsets));
@@ -156,6 +161,11 @@ impl<E: Emitter> Translator<'_, E> {
         self.clear_data_area(format);
         self.each_indexed_lane(op, format, |this, lane, element| this.copy_element(format, element, lane));
         self.load_value(format, None, Self::lane_area(DATA))
+    }
+
+    pub(super) fn scatter(&mut self, op: Op, format: Format, value: &[E::Reg]) {
+        self.store_value(format, value, None, Self::lane_area(DATA));
+        self.each_indexed_lane(op, format, |this, lane, element| this.copy_element(format, lane, element));
     }
 
     /// For each active lane of a gather or scatter, gives `visit` its place in the data area and in the buffer.
@@ -193,7 +203,7 @@ impl<E: Emitter> Translator<'_, E> {
         });
     }
 
-    fn copy_element(&mut self, format: Format, from: Address<E::Reg>, to: Address<E::Reg>) {
+    pub(super) fn copy_element(&mut self, format: Format, from: Address<E::Reg>, to: Address<E::Reg>) {
         let bits = self.e.load(Kind::Word, format.bytes(), from);
         self.e.store(Kind::Word, format.bytes(), bits, to);
     }

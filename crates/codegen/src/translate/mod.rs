@@ -1,13 +1,16 @@
 //! Walks a function in low form and has an [`Emitter`] build it.
 //!
 //! `values` says how each type lies in registers. `control`, `calls`, `memory`, `arithmetic`, `casts` and
-//! `vectors` each translate one family of ops.
+//! `vectors` each translate one family of ops. `composed` builds what back ends lack from what they have, and
+//! `strides` takes the gathers and scatters whose lanes lie evenly apart.
 
 mod arithmetic;
 mod calls;
 mod casts;
+mod composed;
 mod control;
 mod memory;
+mod strides;
 mod values;
 mod vectors;
 

@@ -104,7 +104,7 @@ impl<E: Emitter> Translator<'_, E> {
     }
 
     /// `sources` are the registers of both operands.
-    fn shuffle(&mut self, format: Format, sources: Vec<E::Reg>, picks: &[i64]) -> Regs<E::Reg> {
+    pub(super) fn shuffle(&mut self, format: Format, sources: Vec<E::Reg>, picks: &[i64]) -> Regs<E::Reg> {
         if format.kind.is_mask() {
             let (ints, sources) = (format.ints(32), sources.into_iter().map(|mask| self.mask_to_ints(mask)).collect());
             let shuffled = self.shuffle(ints, sources, picks);

@@ -31,7 +31,7 @@ pub fn encode(code: &VirtualCode, frame_bytes: usize) -> Result<MachineCode, Str
         let distance = starts[target.index()] as i64 - end as i64;
         bytes[end - 4..end].copy_from_slice(&(distance as i32).to_le_bytes());
     }
-    Ok(MachineCode { bytes, entry, spills_in_loops: assembler.spills_in_innermost_loops() })
+    Ok(MachineCode { bytes, entry, spills_in_loops: assembler.spills_in_innermost_loops(), ..MachineCode::default() })
 }
 
 struct Assembler<'a> {

@@ -24,7 +24,6 @@ use crate::arith;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ScalarOp {
     pub function: Function,
-    /// The element types of the first and the last operand, and of the result.
     first: Type,
     last: Type,
     output: Type,
@@ -87,6 +86,11 @@ impl ScalarOp {
             case: 0,
             promises: 0,
         })
+    }
+
+    /// The element types of the first and the last operand, and of the result.
+    pub fn types(&self) -> [Type; 3] {
+        [self.first, self.last, self.output]
     }
 
     /// The same op, but wrapping around and rounding where its flags would make the result poison.

@@ -17,7 +17,7 @@ pub use movement::{
     BitCast, Broadcast, Deinterleave, Extract, ExtractStridedSlice, FromElements, Insert, InsertStridedSlice,
     Interleave, POISON_INDEX, ScalableExtract, ScalableInsert, ShapeCast, Shuffle, Step, ToElements, Transpose, VScale,
 };
-pub use origin::{MOST_TRACED, MOVEMENTS, Movement, Origin, splat_source, trace, uniform_source};
+pub use origin::{MOST_TRACED, MOVEMENTS, Movement, Origin, constant_progression, splat_source, trace, uniform_source};
 pub use print::{Print, Punctuation};
 pub use transfer::{Transfer, TransferRead, TransferWrite, minor_identity};
 

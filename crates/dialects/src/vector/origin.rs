@@ -1,6 +1,7 @@
 //! Where each element of a rearranging op comes from. The folds, the interpreter and the lowering to
 //! machine vectors all read this one description.
 
+use tilery_ir::attr::sign_extend;
 use tilery_ir::types::Shape;
 use tilery_ir::{Attr, DYNAMIC, Elements, Folded, Ir, Op, Type, Value};
 
@@ -154,6 +155,17 @@ pub fn splat_source(ir: &Ir, mut value: Value) -> Option<Folded> {
         Some(scalar) => Some(scalar.into()),
         None => (!ir.type_of(value).is_vector()).then_some(value.into()),
     }
+}
+
+/// The first element of a constant vector of integers and the step to each next one, if that is always the same.
+pub fn constant_progression(ir: &Ir, value: Value) -> Option<(i64, i64)> {
+    let (elements, element) = (ir.constant(value)?.as_elements()?, ir.type_of(value).element());
+    let bits = element.bits().filter(|&bits| bits <= 64 && !element.is_float() && elements.len() <= MOST_TRACED)?;
+    let lane = |bytes: &[u8]| bytes.iter().rev().fold(0, |lane, &byte| lane << 8 | i128::from(byte));
+    let bytes = elements.to_bytes().ok()?;
+    let lanes: Vec<i128> = bytes.chunks(element.byte_size()?).map(|bytes| sign_extend(lane(bytes), bits)).collect();
+    let step = lanes.get(1).map_or(0, |second| second - lanes[0]);
+    lanes.windows(2).all(|pair| pair[1] - pair[0] == step).then_some((*lanes.first()? as i64, step.try_into().ok()?))
 }
 
 /// Elements are followed one by one only in vectors up to this size.

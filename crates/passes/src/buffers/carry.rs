@@ -33,8 +33,9 @@ impl Carried {
     fn of(ir: &Ir, looped: scf::For) -> Option<Carried> {
         let (counter, step) = (looped.induction_var(ir), ir.constant_int(looped.step(ir))?);
         let body: Vec<Op> = ir.ops(looped.body(ir)).collect();
-        let mut others =
-            body.iter().filter(|&&op| !ir.is(op, &memref::Load) && !(is_harmless(ir, op) && ir.regions(op).is_empty()));
+        let mut others = body
+            .iter()
+            .filter(|&&op| !(ir.is(op, &memref::Load) || (is_harmless(ir, op) && ir.regions(op).is_empty())));
         let store = ir.get::<memref::Store>(*others.next()?).filter(|_| others.next().is_none())?;
         if !ir.type_of(counter).is_index()
             || looped.is_unsigned(ir)

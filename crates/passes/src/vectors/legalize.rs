@@ -181,7 +181,7 @@ impl Legalizer {
         );
         let b = &mut Builder::before(ir, op);
         let pieces = match b.def(op).dialect() {
-            "func" | "rt" => self.pass_pieces(b, op),
+            "func" | "rt" if !b.def(op).has(tilery_ir::Traits::ELEMENTWISE) => self.pass_pieces(b, op),
             _ => self.lower(b, op).ok_or_else(|| b.error(op, "works on vectors in a way that cannot be compiled"))?,
         };
         let results = b.results(op).to_vec();

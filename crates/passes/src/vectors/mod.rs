@@ -10,6 +10,7 @@ mod masking;
 mod print;
 mod rows;
 mod scale;
+mod strides;
 mod to_1d;
 mod to_scf;
 mod transfer;
@@ -19,6 +20,7 @@ pub use loops::vectorize_loops;
 pub(crate) use masking::unmask;
 pub use rows::lower_movements;
 pub use scale::fix_scale;
+pub use strides::scalarize_strides;
 pub use to_1d::{lower_arithmetic, lower_masks, lower_op_to_1d, lower_to_1d, lower_transfers};
 pub use to_scf::{ToScfOptions, to_scf};
 pub(crate) use transfer::from_memory_order;
@@ -39,6 +41,11 @@ const LANES: PassOption = PassOption {
 pub(crate) static PASSES: &[Pass] = &[
     pass!("lower-vector-to-1d", "Leave only 1-D accesses, elementwise ops, reductions and moves of elements", lower_to_1d, ?),
     pass!("fix-vector-scale", "Give scalable vectors a scale of 1", fix_scale, ?),
+    pass!(
+        "scalarize-strided-offsets",
+        "Give each gather and scatter whose offsets lie evenly apart a scalar base and a stride",
+        scalarize_strides
+    ),
     pass!("lower-vector-mask", "Move each vector.mask into the op that it masks", lower_masks),
     pass!("lower-vector-multi-reduction", "Write each vector.multi_reduction with elementwise ops", |ir, root| {
         lower_arithmetic(ir, root, &[&vector::MultiReduction])

@@ -1,6 +1,7 @@
 //! The command line. The exit status is 0, 1 for an error in the input or the program, and 2 for one in usage.
 
 mod bench;
+mod compile;
 mod probe;
 mod run;
 mod xref;
@@ -38,6 +39,11 @@ enum Command {
         #[arg(long, conflicts_with = "json")]
         kernels: bool,
     },
+    /// Compile a function ahead of time, for a C program to link
+    #[command(
+        after_help = "Examples:\n  tilery compile model.mlir --emit obj -o model.o\n  tilery compile model.mlir --emit llvm --target riscv64-linux-gnu -o model.ll"
+    )]
+    Compile(compile::Compile),
     /// Measure this machine's peak of multiply-adds, and how fast it reads from each cache and from memory
     Probe {
         #[command(flatten)]
@@ -107,6 +113,7 @@ pub fn main() -> ExitCode {
     let done = match CommandLine::parse().command {
         Command::Run(invocation) => run::run(&invocation),
         Command::Bench { invocation, json, kernels } => bench::bench(&invocation, json, kernels),
+        Command::Compile(command) => compile::compile(&command),
         Command::Probe { processor, json } => probe::probe(&processor.options(), json),
         Command::Xref(search) => return xref::xref(&search),
         Command::Lsp { .. } => tilery_lsp::serve(tilery_dialects::registry()).map_err(Error::new),

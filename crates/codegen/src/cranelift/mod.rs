@@ -1,6 +1,7 @@
 //! The Cranelift back end: any host, with 128-bit vectors.
 
-use std::sync::Arc;
+mod foreign;
+mod isa;
 
 use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
@@ -10,49 +11,10 @@ use cranelift_codegen::ir::{
     AbiParam, Block, BlockArg, Endianness, Function, InstBuilder, MemFlagsData, SigRef, Signature, StackSlot,
     StackSlotData, StackSlotKind, Type, Value, types,
 };
-use cranelift_codegen::isa::TargetIsa;
-use cranelift_codegen::settings::{self, Configurable};
+
+pub use isa::Isa;
 
 use crate::emitter::{Address, Condition, Emitter, Kind, MachineCode, Primitive, Relation};
-
-pub struct Isa {
-    optimizing: Arc<dyn TargetIsa>,
-    /// For code without loops, such as a model's list of kernels, which runs too briefly to repay the time.
-    quick: Arc<dyn TargetIsa>,
-    has_fma: bool,
-    has_rounding: bool,
-}
-
-impl Isa {
-    /// The host, with all its extensions or only with the baseline, which on x86 is x86-64-v2.
-    pub fn host(with_extensions: bool) -> Result<Isa, String> {
-        let mut builder = cranelift_native::builder_with_options(with_extensions)?;
-        // Without SSSE3, Cranelift shuffles by calling a library.
-        if cfg!(target_arch = "x86_64") && !with_extensions {
-            builder.enable("x86-64-v2").map_err(|error| error.to_string())?;
-        }
-        let at_level = |level| {
-            let (mut flags, verify) = (settings::builder(), if cfg!(debug_assertions) { "true" } else { "false" });
-            let chosen = [
-                ("opt_level", level),
-                ("enable_verifier", verify),
-                ("enable_probestack", "true"),
-                ("probestack_strategy", "inline"),
-            ];
-            chosen
-                .into_iter()
-                .try_for_each(|(name, value)| flags.set(name, value))
-                .map_err(|error| error.to_string())?;
-            builder.finish(settings::Flags::new(flags)).map_err(|error| error.to_string())
-        };
-        let (optimizing, quick) = (at_level("speed")?, at_level("none")?);
-        Ok(Isa { has_fma: quick.has_native_fma(), has_rounding: quick.has_round(), optimizing, quick })
-    }
-
-    pub fn has_fma(&self) -> bool {
-        self.has_fma
-    }
-}
 
 pub struct CraneliftEmitter<'a> {
     isa: &'a Isa,
@@ -61,6 +23,8 @@ pub struct CraneliftEmitter<'a> {
     frame: StackSlot,
     signature: SigRef,
     has_loops: bool,
+    /// What the function refers to, by the index of its external name.
+    symbols: Vec<String>,
 }
 
 const LITTLE_ENDIAN: MemFlagsData = MemFlagsData::new().with_endianness(Endianness::Little);
@@ -96,17 +60,23 @@ fn int_condition(relation: Relation) -> IntCC {
 
 impl<'a> CraneliftEmitter<'a> {
     pub fn new(isa: &'a Isa) -> Self {
-        let mut signature = Signature::new(isa.quick.default_call_conv());
-        signature.params = vec![AbiParam::new(types::I64); 3];
-        signature.returns = vec![AbiParam::new(types::I64)];
-        let mut function = Function::with_name_signature(Default::default(), signature.clone());
+        Self::with_signature(isa, Self::usual_signature(isa))
+    }
+
+    fn usual_signature(isa: &Isa) -> Signature {
+        let words = |count| vec![AbiParam::new(types::I64); count];
+        Signature { params: words(3), returns: words(1), call_conv: isa.quick.default_call_conv() }
+    }
+
+    fn with_signature(isa: &'a Isa, own: Signature) -> Self {
+        let mut function = Function::with_name_signature(Default::default(), own.clone());
         let frame = function.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 0, 4));
-        let (signature, current) = (function.import_signature(signature), function.dfg.make_block());
-        for _ in 0..3 {
-            function.dfg.append_block_param(current, types::I64);
+        let (signature, current) = (function.import_signature(Self::usual_signature(isa)), function.dfg.make_block());
+        for parameter in own.params {
+            function.dfg.append_block_param(current, parameter.value_type);
         }
         function.layout.append_block(current);
-        Self { isa, function, current, frame, signature, has_loops: false }
+        Self { isa, function, current, frame, signature, has_loops: false, symbols: Vec::new() }
     }
 
     fn cursor(&mut self) -> FuncCursor<'_> {
@@ -437,11 +407,16 @@ impl Emitter for CraneliftEmitter<'_> {
         self.function.sized_stack_slots[self.frame].size = frame_bytes as u32;
         let isa = if self.has_loops { &self.isa.optimizing } else { &self.isa.quick };
         let mut context = Context::for_function(self.function);
+        context.set_disasm(self.isa.keeps_listing);
         let code =
             context.compile(&**isa, &mut ControlPlane::default()).map_err(|error| format!("{:?}", error.inner))?;
-        if !code.buffer.relocs().is_empty() {
-            return Err("this processor needs a library call for one of its operations".into());
-        }
-        Ok(MachineCode { bytes: code.code_buffer().to_vec(), entry: 0, spills_in_loops: 0 })
+        let relocations = code.buffer.relocs().iter().map(|relocation| foreign::for_elf(relocation, &self.symbols));
+        let relocations = relocations.collect::<Option<_>>();
+        Ok(MachineCode {
+            bytes: code.code_buffer().to_vec(),
+            relocations: relocations.ok_or("this processor needs a library call for one of its operations")?,
+            listing: code.vcode.clone(),
+            ..MachineCode::default()
+        })
     }
 }

@@ -1,7 +1,11 @@
-//! Runs each program under `tests/programs` on the interpreter and on every back end.
+//! Runs each program under `tests/programs` on the interpreter and on every back end, also ahead of time
+//! for other processors.
 //!
 //! A program is a `@main` that prints. Its `// OUT:` lines are what it must print, and an `// ERROR:` line,
-//! on the line before the op at fault, is part of the error that it must end with.
+//! on the line before the op at fault, is part of the error that it must end with. One that is marked
+//! `// NOT AHEAD OF TIME` must be refused there.
+
+mod ahead;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -23,6 +27,7 @@ fn main() {
             trials.push(Trial::test(name, move || check(&path, &options)));
         }
     }
+    trials.extend(ahead::trials(&root, &programs(&root)));
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }
 
@@ -49,18 +54,24 @@ fn check_coverage(paths: &[PathBuf]) -> Result<(), Failed> {
 }
 
 fn check(path: &Path, options: &Options) -> Result<(), Failed> {
+    let mut printed = Vec::new();
+    // SAFETY: the programs are the project's own, and use no buffer after its lifetime.
+    let function = unsafe { Module::open(path)?.compile_trusted(options, true) }?;
+    let ending = function.call_printing_to(&[], &mut printed).map(drop).map_err(|error| error.to_string());
+    compare(path, printed, ending)
+}
+
+/// Compares what a program printed, and how it ended, with what its file says.
+fn compare(path: &Path, printed: Vec<u8>, ending: Result<(), String>) -> Result<(), Failed> {
     let text = std::fs::read_to_string(path)?;
     let marked = |mark| {
         text.lines().enumerate().filter_map(move |(number, line)| Some((number + 2, line.split_once(mark)?.1.trim())))
     };
-    let mut printed = Vec::new();
-    // SAFETY: the programs are the project's own, and use no buffer after its lifetime.
-    let function = unsafe { Module::open(path)?.compile_trusted(options, true) }?;
-    match (function.call_printing_to(&[], &mut printed), marked("// ERROR:").next()) {
+    match (ending, marked("// ERROR:").next()) {
         (Ok(_), None) => {}
         (Ok(_), Some((_, wanted))) => return Err(format!("ran to its end, without the error '{wanted}'").into()),
         (Err(error), Some((line, wanted))) => {
-            let first = error.to_string().lines().next().unwrap_or("").to_owned();
+            let first = error.lines().next().unwrap_or("").to_owned();
             if !first.contains(&format!(".mlir:{line}:")) || !first.contains(wanted) {
                 return Err(format!("expected '{wanted}' on line {line}, but got\n{error}").into());
             }
