@@ -6,7 +6,7 @@ use std::sync::Arc;
 use memmap2::{Mmap, MmapMut};
 use rustc_hash::FxHashMap;
 use tilery_ir::{Diagnostic, Loc};
-use tilery_runtime::{Allocator, Buffer, Call, Function, Status, ThreadPool};
+use tilery_runtime::{Allocator, Buffer, Call, Function, Status, ThreadPool, services};
 
 use crate::link::{Import, InitialValue, Linked, undefined};
 use crate::services::Service;
@@ -61,6 +61,7 @@ impl Executable {
                     Ok(0)
                 }
                 (.., Some(service)) => Ok(service.function() as usize),
+                _ if name == services::POLL => Ok(services::poll as Function as usize),
                 _ => Err(undefined(name, loc)),
             },
         };

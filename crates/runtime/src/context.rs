@@ -22,6 +22,9 @@ pub type Function = unsafe extern "C" fn(context: &Context<'_>, slots: *mut u64,
 /// Zero for success. Any other value means what the compiler says that it means.
 pub type Status = u64;
 
+/// The status of a call that was told to stop.
+pub const STOPPED: Status = u64::MAX;
+
 /// Each thread's space for `memref.alloca`. Only the pages that are touched cost anything.
 pub const SCRATCH_BYTES: usize = 64 << 20;
 
@@ -41,12 +44,12 @@ pub struct Call<'a> {
     threads: &'a ThreadPool,
     allocator: &'a Arc<Allocator>,
     live: Mutex<BTreeMap<usize, Buffer>>,
-    output: Mutex<Box<Printer<'a>>>,
+    output: Mutex<&'a mut (dyn Write + Send)>,
+    /// Is asked before each task, and by [`services::poll`].
+    pub should_stop: Option<&'a (dyn Fn() -> bool + Sync)>,
     /// If this is set, each parallel loop adds its function's address and its time.
     pub timings: Option<Mutex<Vec<(usize, Duration)>>>,
 }
-
-type Printer<'a> = dyn FnMut(&[u8]) + Send + 'a;
 
 impl<'a> Call<'a> {
     pub fn new(
@@ -55,9 +58,15 @@ impl<'a> Call<'a> {
         allocator: &'a Arc<Allocator>,
         output: &'a mut (dyn Write + Send),
     ) -> Self {
-        // A reader that has gone away does not change what the program computes.
-        let output = Mutex::new(Box::new(|bytes: &[u8]| _ = output.write_all(bytes)) as Box<Printer<'_>>);
-        Call { table, threads, allocator, live: Mutex::default(), output, timings: None }
+        Call {
+            table,
+            threads,
+            allocator,
+            live: Mutex::default(),
+            output: Mutex::new(output),
+            should_stop: None,
+            timings: None,
+        }
     }
 
     /// Runs `function` on this thread.
@@ -97,7 +106,12 @@ impl<'a> Call<'a> {
     }
 
     pub fn print(&self, text: &[u8]) {
-        lock(&self.output)(text);
+        // A reader that has gone away does not change what the program computes.
+        _ = lock(&self.output).write_all(text);
+    }
+
+    fn poll(&self) -> Status {
+        if self.should_stop.is_some_and(|should_stop| should_stop()) { STOPPED } else { 0 }
     }
 }
 
@@ -148,6 +162,14 @@ pub mod services {
         context.call.claim(unsafe { *slots } as usize).is_none().into()
     }
 
+    /// The function that a program declares to get [`poll`].
+    pub const POLL: &str = "tilery.poll";
+
+    /// `[]`; fails with [`STOPPED`] if the call is to stop.
+    pub unsafe extern "C" fn poll(context: &Context<'_>, _: *mut u64, _: *mut u8) -> Status {
+        context.call.poll()
+    }
+
     /// `[from, to, bytes]`
     pub unsafe extern "C" fn copy(_: &Context<'_>, slots: *mut u64, _: *mut u8) -> Status {
         // SAFETY: see the module; the compiler checked that both ranges lie in buffers.
@@ -176,8 +198,11 @@ pub mod services {
             }
             let mut own = smallvec::SmallVec::<[u64; 64]>::from_slice(arguments);
             own[0] = index;
-            // SAFETY: the compiler passes a function that takes an index and these arguments.
-            let status = unsafe { call.run_above(function, &mut own, free.clone()) };
+            let status = match call.poll() {
+                // SAFETY: the compiler passes a function that takes an index and these arguments.
+                0 => unsafe { call.run_above(function, &mut own, free.clone()) },
+                stopped => stopped,
+            };
             if status != 0 {
                 failed_at.fetch_min(index, Relaxed);
                 let mut first = lock(&failure);

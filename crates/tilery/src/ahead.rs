@@ -60,7 +60,7 @@ impl Module {
         let entry = Entry { name: &name, loc: ir.loc(func), inputs: func.inputs(&ir), results: func.result_types(&ir) };
         let program = generate::on_threads(Options::default().threads, entry.loc, || {
             let (linker, lines) = (Linker::new(&target), source.lines());
-            let schedule = generate::program(&mut ir, func, &linker, machine, is_checked)?;
+            let schedule = generate::program(&mut ir, func, &linker, machine, is_checked, |_, _| {})?;
             let describe = |error: &Diagnostic| {
                 let (line, column) = lines.line_and_column(error.loc);
                 format!("{}:{line}:{column}: error: {}", source.name(), error.message)

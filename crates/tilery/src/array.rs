@@ -2,55 +2,66 @@
 
 use std::fmt;
 
+use smallvec::SmallVec;
 use tilery_dialects::scalar;
 use tilery_ir::{Signedness, Type, TypeKind};
 use tilery_runtime::Buffer;
 
-use crate::Error;
+use crate::{Error, View};
 
 /// A tensor, or with no dimensions a scalar: little-endian elements in row-major order.
 pub struct Array {
     element: Type,
-    shape: Vec<usize>,
+    shape: SmallVec<[usize; 4]>,
     data: Buffer,
 }
 
-/// A Rust type that an [`Array`] can be made from and read as.
-pub trait Element: Copy {
-    const TYPE: Type;
-    fn write(self, bytes: &mut [u8]);
-    fn read(bytes: &[u8]) -> Self;
+/// A Rust type that an [`Array`] or a [`View`](crate::View) can be made from and read as.
+///
+/// # Safety
+///
+/// Any bytes must be a value of the type, laid out as one of [`Element::ty`] is.
+pub unsafe trait Element: Copy {
+    fn ty() -> Type;
 }
 
 macro_rules! elements {
-    ($($Rust:ty => $ty:ident),*) => {$(
-        impl Element for $Rust {
-            const TYPE: Type = Type::$ty;
-
-            fn write(self, bytes: &mut [u8]) {
-                bytes.copy_from_slice(&self.to_le_bytes());
-            }
-
-            fn read(bytes: &[u8]) -> Self {
-                Self::from_le_bytes(bytes.try_into().expect("the caller passes one element"))
+    ($($Rust:ty => $ty:expr),*) => {$(
+        // SAFETY: this is a plain number of that type.
+        unsafe impl Element for $Rust {
+            #[inline]
+            fn ty() -> Type {
+                $ty
             }
         }
     )*};
 }
 
-elements!(f32 => F32, f64 => F64, i8 => I8, i16 => I16, i32 => I32, i64 => I64);
+elements!(f32 => Type::F32, f64 => Type::F64, i8 => Type::I8, i16 => Type::I16, i32 => Type::I32, i64 => Type::I64);
+elements!(u8 => unsigned(8), u16 => unsigned(16), u32 => unsigned(32), u64 => unsigned(64));
+
+fn unsigned(bits: u32) -> Type {
+    Type::new(TypeKind::Int(bits, Signedness::Unsigned))
+}
+
+/// `None` if no array could be as large, or hold such elements.
+#[inline]
+pub(crate) fn byte_length(shape: &[usize], element: Type) -> Option<usize> {
+    let length = shape.iter().try_fold(element.byte_size().filter(|_| !element.is_shaped())?, |length, &extent| {
+        length.checked_mul(extent.max(1)).filter(|&length| length <= isize::MAX as usize)
+    })?;
+    Some(if shape.contains(&0) { 0 } else { length })
+}
 
 impl Array {
     pub fn zeros(shape: &[usize], element: Type) -> Result<Array, Error> {
-        let size = element.byte_size().filter(|_| scalar::is_supported(element) && !element.is_shaped());
-        let size = size.ok_or_else(|| Error::new(format!("an array cannot hold {element}")))?;
-        let length = shape.iter().try_fold(size, |length, &extent| {
-            length.checked_mul(extent.max(1)).filter(|&length| length <= isize::MAX as usize)
-        });
-        let data = length.and_then(|length| Buffer::zeroed(if shape.contains(&0) { 0 } else { length }));
+        if element.byte_size().is_none() || !scalar::is_supported(element) || element.is_shaped() {
+            return Err(Error::new(format!("an array cannot hold {element}")));
+        }
+        let data = byte_length(shape, element).and_then(Buffer::zeroed);
         let data =
             data.ok_or_else(|| Error::new(format!("there is not enough memory for an array of {shape:?} {element}")))?;
-        Ok(Array { element, shape: shape.to_vec(), data })
+        Ok(Array { element, shape: shape.into(), data })
     }
 
     pub fn from_bytes(shape: &[usize], element: Type, bytes: &[u8]) -> Result<Array, Error> {
@@ -63,22 +74,36 @@ impl Array {
     }
 
     pub fn from_slice<T: Element>(shape: &[usize], values: &[T]) -> Result<Array, Error> {
-        let mut array = Array::zeros(shape, T::TYPE)?;
+        let mut array = Array::zeros(shape, T::ty())?;
         if array.len() != values.len() {
             return Err(Error::new(format!("a {} has {} elements, not {}", array.ty(), array.len(), values.len())));
         }
-        array.data.chunks_exact_mut(size_of::<T>()).zip(values).for_each(|(bytes, value)| value.write(bytes));
+        array.data.copy_from_slice(View::new(shape, values)?.bytes());
         Ok(array)
     }
 
     /// `data` holds exactly the elements.
-    pub(crate) fn from_buffer(shape: Vec<usize>, element: Type, data: Buffer) -> Array {
+    pub(crate) fn from_buffer(shape: SmallVec<[usize; 4]>, element: Type, data: Buffer) -> Array {
         Array { element, shape, data }
     }
 
-    /// The elements, if they are of this type.
+    /// The elements where they lie, if they are of this type.
+    pub fn as_slice<T: Element>(&self) -> Option<&[T]> {
+        // SAFETY: any bytes are a `T`, and a buffer is aligned for any of them.
+        holds(self.element, T::ty()).then(|| unsafe { self.data.align_to().1 })
+    }
+
     pub fn to_vec<T: Element>(&self) -> Option<Vec<T>> {
-        holds(self.element, T::TYPE).then(|| self.data.chunks_exact(size_of::<T>()).map(T::read).collect())
+        self.as_slice().map(<[T]>::to_vec)
+    }
+
+    pub fn view_mut(&mut self) -> View<'_> {
+        View::from_bytes_mut(&self.shape, self.element, &mut self.data).expect("an array holds its elements")
+    }
+
+    /// The first byte, for compiled or foreign code to read and write.
+    pub fn address(&mut self) -> *mut u8 {
+        self.data.address()
     }
 
     pub fn element(&self) -> Type {
@@ -177,11 +202,15 @@ impl Array {
 
 /// Whether elements of the type `found` can be passed where `wanted` is: an integer that has no sign in
 /// the program may have either in a file, and an `index` is an `i64`.
+#[inline]
 pub(crate) fn holds(found: Type, wanted: Type) -> bool {
+    if found == wanted {
+        return true;
+    }
     let sign = |ty: Type| if let TypeKind::Int(_, sign) = *ty.kind() { sign } else { Signedness::Signless };
     let agree = sign(wanted) == Signedness::Signless
         || (sign(wanted) == Signedness::Unsigned) == (sign(found) == Signedness::Unsigned);
-    found == wanted || (found.is_int_or_index() && wanted.is_int_or_index() && found.bits() == wanted.bits() && agree)
+    found.is_int_or_index() && wanted.is_int_or_index() && found.bits() == wanted.bits() && agree
 }
 
 /// Nested lists, with the middle of a large array left out.

@@ -79,9 +79,11 @@ impl Preparer<'_> {
     fn run(&self, step: &Preparation, output: &mut [u8]) -> Result<(), Diagnostic> {
         let (mut slots, mut decoded) = (vec![0], Vec::new());
         for input in &step.inputs {
-            let address = match self.shared.get(&identity(input)) {
-                Some(buffer) => buffer.address(),
-                None => decoded.push_mut(self.contents(input)?).address(),
+            let is_aligned = |bytes: &&[u8]| (bytes.as_ptr() as usize).is_multiple_of(bytes.len() / input.len().max(1));
+            let address = match (self.shared.get(&identity(input)), input.as_bytes().filter(is_aligned)) {
+                (Some(buffer), _) => buffer.as_ptr(),
+                (None, Some(bytes)) => bytes.as_ptr(),
+                (None, None) => decoded.push_mut(self.contents(input)?).as_ptr(),
             };
             slots.extend([address as u64, input.len() as u64, input.len() as u64]);
         }

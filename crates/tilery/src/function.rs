@@ -4,19 +4,18 @@ use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tilery_ir::types::compatible_shapes;
+use smallvec::SmallVec;
 use tilery_ir::{Diagnostic, Ir, Loc, Source, Type};
 
-use crate::array::holds;
+use crate::boundary::{Signature, fits};
 use crate::native::Native;
-use crate::{Array, Error, Statistics};
+use crate::{Array, AsView, Error, Statistics, View};
 
 /// One compilation serves every size of a dynamic dimension, and calls from any number of threads.
 pub struct Function {
     pub(crate) name: String,
     pub(crate) loc: Loc,
-    pub(crate) inputs: &'static [Type],
-    pub(crate) results: &'static [Type],
+    pub(crate) signature: Signature,
     pub(crate) code: Code,
     pub(crate) source: Arc<Source>,
 }
@@ -33,6 +32,19 @@ pub struct KernelTime {
     pub time: Duration,
 }
 
+/// What a call may have besides its arrays.
+#[derive(Default)]
+pub struct Hooks<'a> {
+    /// Takes what the program prints, in place of standard output.
+    pub output: Option<&'a mut (dyn Write + Send)>,
+    /// Is asked often, and from any of the call's threads: before each task of a kernel, and in the loops of an
+    /// [interruptible](crate::Module::interruptible) module. Once it says yes, the call ends with an error.
+    pub should_stop: Option<&'a (dyn Fn() -> bool + Sync)>,
+}
+
+/// The address and the time of each kernel that runs.
+pub(crate) type Timings = Vec<(usize, Duration)>;
+
 pub(crate) enum Code {
     Native(Box<Native>),
     Interpreted(Box<Ir>),
@@ -43,12 +55,22 @@ impl Function {
         &self.name
     }
 
+    /// The types of the arguments that are not bound.
     pub fn inputs(&self) -> &[Type] {
-        self.inputs
+        self.signature.inputs
     }
 
     pub fn results(&self) -> &[Type] {
-        self.results
+        self.signature.results
+    }
+
+    pub fn is_donated(&self, input: usize) -> bool {
+        self.signature.parameters[input].is_donated
+    }
+
+    /// The donated input that this result is left in, if any.
+    pub fn home_of(&self, result: usize) -> Option<usize> {
+        self.signature.homes[result]
     }
 
     /// What the back ends made; `None` for the interpreter.
@@ -58,15 +80,66 @@ impl Function {
 
     /// Calls the function, which never changes its inputs. What it prints goes to standard output.
     pub fn call(&self, inputs: &[Array]) -> Result<Vec<Array>, Error> {
-        self.call_printing_to(inputs, &mut std::io::stdout())
+        self.call_into(&mut views(inputs), &mut [])
     }
 
     pub fn call_printing_to(&self, inputs: &[Array], output: &mut (dyn Write + Send)) -> Result<Vec<Array>, Error> {
-        let results = self.check(inputs).and_then(|()| match &self.code {
-            Code::Native(native) => native.call(self, inputs, output, None),
-            Code::Interpreted(ir) => crate::interpreted::call(ir, self, inputs, output),
-        });
-        results.map_err(|error| Error::at(&self.source, &error))
+        self.call_with(&mut views(inputs), &mut [], Hooks { output: Some(output), ..Hooks::default() })
+    }
+
+    /// Calls the function on the caller's memory. Only donated inputs are changed, and those must be writable.
+    ///
+    /// A result goes into the view at its place in `outputs`, or else into its [home](Self::home_of). The others are
+    /// returned. After an error, what the outputs and the donated inputs hold is unspecified.
+    pub fn call_into(&self, inputs: &mut [View<'_>], outputs: &mut [Option<View<'_>>]) -> Result<Vec<Array>, Error> {
+        self.call_with(inputs, outputs, Hooks::default())
+    }
+
+    /// As [`Self::call_into`], with hooks.
+    pub fn call_with(
+        &self,
+        inputs: &mut [View<'_>],
+        outputs: &mut [Option<View<'_>>],
+        hooks: Hooks<'_>,
+    ) -> Result<Vec<Array>, Error> {
+        self.run(inputs, outputs, hooks, None).map_err(|error| Error::at(&self.source, &error))
+    }
+
+    fn run(
+        &self,
+        inputs: &mut [View<'_>],
+        outputs: &mut [Option<View<'_>>],
+        hooks: Hooks<'_>,
+        timings: Option<&mut Timings>,
+    ) -> Result<Vec<Array>, Diagnostic> {
+        self.check_inputs(inputs)?;
+        self.check_outputs(outputs)?;
+        let (mut stdout, mut returned) = (std::io::stdout(), Vec::new());
+        let output = match hooks.output {
+            Some(output) => output,
+            None => &mut stdout as &mut (dyn Write + Send),
+        };
+        let results = match &self.code {
+            Code::Native(native) => native.call(self, inputs, outputs, output, hooks.should_stop, timings)?,
+            Code::Interpreted(ir) => {
+                crate::interpreted::call(ir, self, inputs, output)?.into_iter().map(Some).collect()
+            }
+        };
+        for (number, array) in results.into_iter().enumerate().filter_map(|(number, array)| Some((number, array?))) {
+            let copy_to = |view: &mut View<'_>| {
+                if view.shape() != array.shape() {
+                    return Err(self.misfit(number, array.ty(), view));
+                }
+                view.bytes_mut().expect("that was checked").copy_from_slice(array.bytes());
+                Ok(())
+            };
+            match (outputs.get_mut(number), self.home_of(number)) {
+                (Some(Some(view)), _) => copy_to(view)?,
+                (_, Some(input)) => copy_to(&mut inputs[input])?,
+                _ => returned.push(array),
+            }
+        }
+        Ok(returned)
     }
 
     /// Calls the function `runs` times, and gives the kernels that ran, slowest first. The interpreter has none.
@@ -74,8 +147,12 @@ impl Function {
         let Code::Native(native) = &self.code else { return Ok(Vec::new()) };
         let (mut least, mut timings) = (Vec::<(usize, Duration)>::new(), Vec::new());
         for _ in 0..runs {
-            let called =
-                self.check(inputs).and_then(|()| native.call(self, inputs, &mut std::io::sink(), Some(&mut timings)));
+            let called = self.run(
+                &mut views(inputs),
+                &mut [],
+                Hooks { output: Some(&mut std::io::sink()), ..Hooks::default() },
+                Some(&mut timings),
+            );
             called.map_err(|error| Error::at(&self.source, &error))?;
             least = timings
                 .iter()
@@ -102,23 +179,61 @@ impl Function {
         Diagnostic::new(self.loc, format!("@{} {message}", self.name))
     }
 
-    fn check(&self, inputs: &[Array]) -> Result<(), Diagnostic> {
-        if inputs.len() != self.inputs.len() {
-            let wanted: Vec<String> = self.inputs.iter().map(Type::to_string).collect();
-            let count = |count: usize| format!("{count} input{}", if count == 1 { "" } else { "s" });
-            return Err(self.error(format!(
-                "takes {} ({}), but is given {}",
-                count(wanted.len()),
-                wanted.join(", "),
-                inputs.len()
-            )));
+    /// The error that calling the function with this many inputs gives, if any.
+    pub fn check_count(&self, count: usize) -> Result<(), Error> {
+        if count == self.inputs().len() { Ok(()) } else { Err(Error::at(&self.source, &self.miscount(count))) }
+    }
+
+    #[cold]
+    fn miscount(&self, count: usize) -> Diagnostic {
+        let wanted: Vec<String> = self.inputs().iter().map(Type::to_string).collect();
+        let noun = if wanted.len() == 1 { "input" } else { "inputs" };
+        self.error(format!("takes {} {noun} ({}), but is given {count}", wanted.len(), wanted.join(", ")))
+    }
+
+    #[cold]
+    fn misfit(&self, number: usize, result: Type, view: &View<'_>) -> Diagnostic {
+        self.error(format!("gives {result} as result {number}, but the place for it is {}", view.ty()))
+    }
+
+    fn check_inputs(&self, inputs: &[View<'_>]) -> Result<(), Diagnostic> {
+        if inputs.len() != self.inputs().len() {
+            return Err(self.miscount(inputs.len()));
         }
-        for (number, (array, &wanted)) in inputs.iter().zip(self.inputs).enumerate() {
-            if !holds(array.element(), wanted.element()) || !compatible_shapes(&array.signed_shape(), wanted.shape()) {
-                let found = if array.shape().is_empty() && !wanted.is_shaped() { array.element() } else { array.ty() };
+        for ((view, &wanted), parameter) in inputs.iter().zip(self.inputs()).zip(&self.signature.parameters) {
+            let number = parameter.number;
+            if !fits(view, wanted) {
+                let found = if view.shape().is_empty() && !wanted.is_shaped() { view.element() } else { view.ty() };
                 return Err(self.error(format!("takes {wanted} as argument {number}, but is given {found}")));
+            }
+            if parameter.is_donated && !view.is_writable() {
+                return Err(self.error(format!("cannot write to argument {number}, which is donated")));
             }
         }
         Ok(())
     }
+
+    fn check_outputs(&self, outputs: &[Option<View<'_>>]) -> Result<(), Diagnostic> {
+        if !outputs.is_empty() && outputs.len() != self.results().len() {
+            return Err(self.error(format!(
+                "has {} results, but is given places for {}",
+                self.results().len(),
+                outputs.len()
+            )));
+        }
+        for (number, (view, &ty)) in outputs.iter().zip(self.results()).enumerate() {
+            match view {
+                Some(view) if !fits(view, ty) => return Err(self.misfit(number, ty, view)),
+                Some(view) if !view.is_writable() => {
+                    return Err(self.error(format!("cannot write to the place for result {number}")));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+fn views(arrays: &[Array]) -> SmallVec<[View<'_>; 4]> {
+    arrays.iter().map(AsView::view).collect()
 }

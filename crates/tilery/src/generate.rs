@@ -20,19 +20,29 @@ pub fn on_threads<T: Send>(
         .install(work)
 }
 
+/// What a program has been brought to.
+pub enum Stage {
+    Buffers,
+    LowForm,
+}
+
 /// Adds all that `entry` reaches to the linker. The schedule says how to prepare the constants.
+/// `adapt` may change the program after each stage.
 pub fn program(
     ir: &mut Ir,
     entry: Func,
     linker: &Linker<'_>,
     machine: Machine,
     is_checked: bool,
+    mut adapt: impl FnMut(&mut Ir, Stage) + Send,
 ) -> Result<Schedule, Diagnostic> {
     let options = tilery_schedule::Options { machine, is_checked, prepares_constants: true };
     let schedule = pipeline::to_launches(ir, entry, &options)?;
     let program = || {
         pipeline::to_buffers(ir, &schedule)?;
+        adapt(ir, Stage::Buffers);
         pipeline::to_low_form(ir, &machine, is_checked)?;
+        adapt(ir, Stage::LowForm);
         linker.add_module(ir)
     };
     let (program, kernels) = rayon::join(program, || kernels(&schedule, linker, &machine));

@@ -17,6 +17,7 @@
 
 mod ahead;
 mod array;
+mod boundary;
 mod constants;
 mod error;
 pub mod files;
@@ -26,16 +27,21 @@ mod interpreted;
 mod module;
 mod native;
 mod options;
+mod passing;
 mod pipeline;
+mod polls;
 mod probe;
+mod view;
 
 pub use ahead::{Artifact, Emit};
 pub use array::{Array, Element};
 pub use error::Error;
-pub use function::{Function, KernelTime};
+pub use function::{Function, Hooks, KernelTime};
 pub use module::Module;
 pub use options::{Backend, Cpu, Options};
 pub use pipeline::PASSES;
 pub use probe::{Bandwidth, Limits};
 pub use tilery_codegen::Statistics;
 pub use tilery_ir::Type;
+pub use view::{AsView, View};
+pub use {tilery_dialects as dialects, tilery_ir as ir};

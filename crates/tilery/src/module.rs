@@ -9,31 +9,60 @@ use tilery_ir::diagnostic::suggest;
 use tilery_ir::parse::ParseOptions;
 use tilery_ir::{Diagnostic, Ir, OpDef, Source, with_deep_stack};
 
+use crate::boundary::Boundary;
 use crate::function::Code;
 use crate::native::Native;
-use crate::{Backend, Error, Function, Options};
+use crate::{AsView, Backend, Error, Function, Options};
 
 pub struct Module {
     pub(crate) ir: Ir,
     pub(crate) source: Arc<Source>,
+    boundary: Boundary,
 }
 
 impl Module {
     /// Reads a file of MLIR text or bytecode; `-` is standard input. Weights stay in the file until they are needed.
     pub fn open(path: impl AsRef<Path>) -> Result<Module, Error> {
         let path = path.as_ref();
-        Module::read(Source::open(path).map_err(|error| Error::in_file(path, error))?)
+        Module::read(Arc::new(Source::open(path).map_err(|error| Error::in_file(path, error))?))
     }
 
     pub fn parse(text: &str) -> Result<Module, Error> {
-        Module::read(Source::new("<text>", text))
+        Module::read(Arc::new(Source::new("<text>", text)))
     }
 
-    fn read(source: Source) -> Result<Module, Error> {
-        let source = Arc::new(source);
+    /// Reads text or bytecode from a source that may be read again.
+    pub fn read(source: Arc<Source>) -> Result<Module, Error> {
         let ir =
             with_deep_stack(|| tilery_bytecode::read(&source, tilery_dialects::registry(), &ParseOptions::default()));
-        Ok(Module { ir: ir.map_err(|error| Error::at(&source, &error))?, source })
+        Ok(Module { ir: ir.map_err(|error| Error::at(&source, &error))?, source, boundary: Boundary::default() })
+    }
+
+    /// Verifies a module that was built or changed in memory. Errors point into `source`, if it was read from one.
+    pub fn from_ir(ir: Ir, source: Option<Arc<Source>>) -> Result<Module, Error> {
+        let source = source.unwrap_or_else(|| Arc::new(Source::new("<built>", "")));
+        with_deep_stack(|| tilery_ir::verify::verify(&ir)).map_err(|error| Error::at(&source, &error))?;
+        Ok(Module { ir, source, boundary: Boundary::default() })
+    }
+
+    /// Makes an argument of the entry a constant, which is folded and packed once, as the module's own weights are.
+    /// Calls leave it out. To change it, compile again.
+    pub fn bind(mut self, argument: usize, value: impl AsView + Send + Sync + 'static) -> Module {
+        self.boundary.bound.insert(argument, Arc::new(value));
+        self
+    }
+
+    /// Lets calls write to an argument of the entry. A memref is passed as it is. A tensor becomes the home of the
+    /// result that updates it, or else of the first other that has its static type; without one it is scratch.
+    pub fn donate(mut self, argument: usize) -> Module {
+        self.boundary.donated.insert(argument);
+        self
+    }
+
+    /// Has the loops that the program spells out ask [`Hooks::should_stop`](crate::Hooks::should_stop) too.
+    pub fn interruptible(mut self) -> Module {
+        self.boundary.is_interruptible = true;
+        self
     }
 
     /// Compiles one function, with every access checked.
@@ -63,19 +92,21 @@ impl Module {
     /// No call of the function may use a buffer after its lifetime. Unless `is_checked`, no call may access
     /// anything out of bounds or have dynamic shapes that disagree either.
     pub unsafe fn compile_trusted(self, options: &Options, is_checked: bool) -> Result<Function, Error> {
-        let Module { mut ir, source } = self;
+        let Module { mut ir, source, boundary } = self;
         let located = |error: Diagnostic| Error::at(&source, &error);
         let entry = find_entry(&ir, options.entry.as_deref()).map_err(located)?;
         let (name, loc) = (entry.name(&ir).to_owned(), ir.loc(entry));
-        let (inputs, results) = (entry.inputs(&ir), entry.result_types(&ir));
+        let signature = with_deep_stack(|| boundary.apply(&mut ir, entry)).map_err(located)?;
         let code = if options.backend == Backend::Interp {
             with_deep_stack(|| crate::pipeline::for_interpreter(&mut ir)).map_err(located)?;
             Code::Interpreted(Box::new(ir))
         } else {
             let (target, machine) = options.target()?;
-            Code::Native(Box::new(Native::compile(ir, entry, &target, machine, is_checked).map_err(located)?))
+            let native =
+                Native::compile(ir, entry, &signature, &target, machine, is_checked, boundary.is_interruptible);
+            Code::Native(Box::new(native.map_err(located)?))
         };
-        Ok(Function { name, loc, inputs, results, code, source })
+        Ok(Function { name, loc, signature, code, source })
     }
 }
 
