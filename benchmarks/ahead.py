@@ -77,7 +77,7 @@ def measure(options: argparse.Namespace, workload: Path, folder: Path) -> bool:
     else:
         root = Path("/usr") / triple
         libraries = (root / "lib" / name for name in ["Scrt1.o", "libm.so.6", "libc.so.6"])
-        flags = [f"--target={triple}", f"-I{root}/include", "-fuse-ld=lld", "-nostdlib"]
+        flags = [f"--target={triple}", f"-isystem{root}/include", "-fuse-ld=lld", "-nostdlib"]
         run(folder, "clang-22", *flags, *sources, *libraries)
         run(folder, *EMULATORS[options.target], "-L", root, "./a.out")
         times = ""

@@ -57,6 +57,32 @@ def mlp() -> nn.Module:
     return nn.Sequential(nn.Linear(256, 512), nn.LayerNorm(512), nn.Tanh(), nn.Linear(512, 10), nn.LogSoftmax(-1))
 
 
+def causal_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    return functional.scaled_dot_product_attention(q, k, v, is_causal=True)
+
+
+def attention_of_one_token(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    return (q @ k.transpose(-1, -2) / 8).softmax(-1) @ v
+
+
+def gated_unit(gate: nn.Module, up: nn.Module, down: nn.Module, x: Tensor) -> Tensor:
+    result: Tensor = down(functional.silu(gate(x)) * up(x))
+    return result
+
+
+def swiglu() -> Case:
+    layers = nn.Linear(576, 1536, bias=False), nn.Linear(576, 1536, bias=False), nn.Linear(1536, 576, bias=False)
+    return Apply(gated_unit, *layers), normal((8, 576))
+
+
+def lstm_step() -> Case:
+    return Apply(lambda cell, x, h, c: cell(x, (h, c))[0], nn.LSTMCell(256, 256)), normal(*[(16, 256)] * 3)
+
+
+def squared_distances(a: Tensor, b: Tensor) -> Tensor:
+    return (a[:, None] - b[None]).pow(2).sum(-1)
+
+
 KERNELS: dict[str, Callable[[], Case]] = {
     "matmul_f64": lambda: product(torch.matmul, (384, 384), (384, 384), dtype=torch.float64),
     "matmul_f16": lambda: product(torch.matmul, (256, 512), (512, 256), dtype=torch.float16),
@@ -83,6 +109,22 @@ KERNELS: dict[str, Callable[[], Case]] = {
     "rotary": lambda: product(rotary, (1, 16, 256, 64), (256, 64)),
     "upsample": lambda: product(lambda x: functional.interpolate(x, scale_factor=2), (1, 64, 64, 64)),
     "embedding_bag": embedding_bag,
+    "matmul_few_rows": lambda: product(functional.linear, (4, 2048), (1024, 2048)),
+    "matmul_gram": lambda: product(lambda a: a.t() @ a, (3000, 100)),
+    "matmul_tiny_batch": lambda: product(torch.bmm, (4096, 4, 4), (4096, 4, 4)),
+    "causal_attention": lambda: product(causal_attention, *[(1, 8, 200, 40)] * 3),
+    "one_token_attention": lambda: product(attention_of_one_token, (1, 12, 1, 64), *[(1, 12, 900, 64)] * 2),
+    "swiglu": swiglu,
+    "lstm_step": lstm_step,
+    "distances": lambda: product(squared_distances, (300, 48), (400, 48)),
+    "conv_transposed": lambda: layer(nn.ConvTranspose2d(64, 32, 4, stride=2, padding=1), 1, 64, 28, 28),
+    "conv_to_rgb": lambda: layer(nn.Conv2d(32, 3, 5, padding=2), 1, 32, 96, 96),
+    "conv_patches": lambda: layer(nn.Conv2d(3, 192, 16, stride=16), 1, 3, 224, 224),
+    "pixel_shuffle": lambda: layer(nn.PixelShuffle(2), 1, 64, 64, 64),
+    "bilinear": lambda: layer(nn.Upsample(scale_factor=2, mode="bilinear"), 1, 32, 48, 48),
+    "reflected_pad": lambda: layer(nn.ReflectionPad2d(3), 1, 32, 96, 96),
+    "short_rows": lambda: layer(nn.Softmax(-1), 40000, 10),
+    "channel_means": lambda: product(lambda x: x.mean((2, 3)), (8, 512, 7, 7)),
 }
 
 MODELS: dict[str, Callable[[], Case]] = {

@@ -8,6 +8,7 @@ mod code;
 mod constants;
 mod encode;
 mod opcodes;
+mod partial;
 mod select;
 
 use crate::Level;

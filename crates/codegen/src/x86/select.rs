@@ -382,6 +382,9 @@ impl Emitter for X86Emitter {
                 self.b.emit(VEX_Kshiftrw_kr_kr_imm8, &[Out(K), In(value, K), Imm(8)])
             };
         }
+        if let Some(count) = self.b.leading_lanes(value, from).filter(|_| from.is_mask()) {
+            return self.constant(Kind::Mask64, &[0, 1, 2, 3].map(|lane| u64::from(4 * half + lane < count)));
+        }
         if half == 1 {
             let forms = (VEX_Vextractf128_xmmm128_ymm_imm8, EVEX_Vextractf32x8_ymmm256_k1z_zmm_imm8);
             value = self.either(forms, &[Out(self.half), In(value, self.full), Imm(1)]);
@@ -513,6 +516,11 @@ impl Emitter for X86Emitter {
             let picks = self.picks(picks);
             return self.b.emit(EVEX_Vpermi2ps_zmm_k1z_zmm_zmmm512b32, &[InOut(picks, w), In(a, w), InOrMemory(b, w)]);
         }
+        // Every other lane of two registers, for one. On Zen 3, each of the permutes below takes as long as both steps.
+        let crossed = [0, 1, 4, 5, 2, 3, 6, 7].map(|lane| picks[lane]);
+        if let Some(halves) = self.shuffle_by_immediate(a, b, &crossed) {
+            return self.b.emit(VEX_Vpermpd_ymm_ymmm256_imm8, &[Out(w), In(halves, w), Imm(0b11_01_10_00)]);
+        }
         let from_b = picks.iter().rev().fold(0, |bits, &pick| bits << 1 | i64::from(pick >= lanes));
         let (a, b) = (self.permute(a, picks), self.permute(b, picks));
         self.b.emit(VEX_Vblendps_ymm_ymm_ymmm256_imm8, &[Out(w), In(a, w), In(b, w), Imm(from_b)])
@@ -558,13 +566,26 @@ impl Emitter for X86Emitter {
             Level::Avx512 => {
                 Some(self.b.emit(self.load_code(kind, bytes), &[Out(Zmm), Mask(mask, Masking::Zero), Memory(from)]))
             }
+            Level::Avx2 if bytes >= 4 => {
+                Some(self.b.emit(VEX_Vmaskmovps_ymm_ymm_m256, &[Out(Ymm), In(mask, Ymm), Memory(from)]))
+            }
             Level::Avx2 => {
-                (bytes >= 4).then(|| self.b.emit(VEX_Vmaskmovps_ymm_ymm_m256, &[Out(Ymm), In(mask, Ymm), Memory(from)]))
+                let count = self.b.leading_lanes(mask, kind).filter(|&count| count < self.lanes())?;
+                let packed = self.b.load_start(count * bytes, from);
+                Some(self.b.emit(self.load_code(kind, bytes), &[Out(Ymm), In(packed, Xmm)]))
             }
         }
     }
 
-    fn store_masked(&mut self, _: Kind, bytes: usize, mask: Reg, value: Reg, to: Address<Reg>) -> bool {
+    fn store_masked(&mut self, kind: Kind, bytes: usize, mask: Reg, value: Reg, to: Address<Reg>) -> bool {
+        if let Some(count) = (!self.has_masks()).then(|| self.b.leading_lanes(mask, kind)).flatten() {
+            let packed = if bytes < 4 { self.pack(value, bytes) } else { value };
+            match count * bytes {
+                32 => self.store(kind, bytes, value, to),
+                length => self.b.store_start(packed, length, to),
+            }
+            return true;
+        }
         match self.level {
             Level::Avx512 => self
                 .b

@@ -194,6 +194,46 @@ impl Generator {
         Some(Tensor { name: self.statement(ty, &text, function), bound, ..a })
     }
 
+    /// A loop that gathers and scatters at offsets that lie evenly apart, and that it carries.
+    pub fn strided(&mut self) -> Option<Tensor> {
+        let x = Some(self.operand(1..=1)).filter(|x| !x.sizes().contains(&0))?;
+        let (length, element, trips) = (x.sizes()[0] as i64, x.element, self.random.i64(0..3));
+        let lanes = self.extent(length.min(33) as usize).max(1) as i64;
+        let int = self.pick(&["i16", "i32", "i64", "index"]);
+        let [data, offsets, mask] = [&element.to_string(), int, "i1"].map(|lane| format!("vector<{lanes}x{lane}>"));
+        let ahead = self.random.i64(0..=(length - lanes) / 4);
+        let [read, write] = ["read", "write"].map(|name| {
+            let most = ((length - 1 - 2 * ahead) / (lanes - 1).max(1)).min(6);
+            let stride = self.random.i64(-most..=most);
+            let first = (1 - lanes) * stride.min(0);
+            let constant = |lane: &dyn Fn(i64) -> i64| {
+                format!("arith.constant dense<[{}]> : {offsets}", joined((0..lanes).map(lane)))
+            };
+            if int != "index" || stride < 0 {
+                return format!("%r_{name} = {}", constant(&|lane| first + lane * stride));
+            }
+            let stride = self.index(super::Size { value: stride as usize, is_dynamic: true });
+            format!(
+                "%r_{name}_lanes = {}\n%r_{name}_by = vector.broadcast {stride} : index to {offsets}\n\
+                 %r_{name} = arith.muli %r_{name}_by, %r_{name}_lanes : {offsets}",
+                constant(&|lane| lane)
+            )
+        });
+        let sizes = [0, 1, trips as usize, self.pick(&[lanes, lanes, lanes / 2]) as usize];
+        let indices: Vec<String> = self.shape_of(&sizes).into_iter().map(|size| self.index(size)).collect();
+        let ([zero, one, trips, active], padding) = (<[String; 4]>::try_from(indices).ok()?, self.scalar(element));
+        let text = format!(
+            "{read}\n{write}\n%r_ahead = arith.constant dense<{ahead}> : {offsets}\n\
+             %r_mask = vector.create_mask {active} : {mask}\n%r_other = vector.broadcast {padding} : {element} to {data}\n\
+             %r, %r_end = scf.for %r_i = {zero} to {trips} step {one} iter_args(%r_t = {}, %r_at = %r_read) -> ($, {offsets}) {{\n  \
+             %r_x = vector.gather %r_t[{zero}] [%r_at], %r_mask, %r_other : $, {offsets}, {mask}, {data} into {data}\n  \
+             %r_u = vector.scatter %r_t[{zero}] [%r_write], %r_mask, %r_x : $, {offsets}, {mask}, {data} -> $\n  \
+             %r_next = arith.addi %r_at, %r_ahead : {offsets}\n  scf.yield %r_u, %r_next : $, {offsets}\n}}",
+            x.name
+        );
+        Some(self.define(x.shape, element, x.bound.max(3.0), &text))
+    }
+
     /// Reads a vector that may be masked, transposed or out of bounds, computes on it, and writes it elsewhere.
     pub fn vectors(&mut self) -> Option<Tensor> {
         let x = Some(self.operand(1..=3)).filter(|x| !x.sizes().contains(&0))?;

@@ -47,7 +47,7 @@ pub fn generate(seed: u64) -> Program {
         has_specials,
         most_elements,
     };
-    let steps: [fn(&mut Generator) -> Option<Tensor>; 25] = [
+    let steps: [fn(&mut Generator) -> Option<Tensor>; 26] = [
         Generator::elementwise,
         Generator::elementwise,
         Generator::elementwise,
@@ -73,6 +73,7 @@ pub fn generate(seed: u64) -> Program {
         Generator::branch,
         Generator::call,
         Generator::vectors,
+        Generator::strided,
     ];
     let wanted = g.random.usize(1..9);
     while g.tensors.len() < wanted {

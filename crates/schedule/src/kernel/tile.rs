@@ -118,7 +118,7 @@ impl Writer<'_> {
         let (columns, result) = (place.columns(vector, self.machine.lanes), place.plan.nest.result);
         let cells: Vec<Cell> =
             (0..columns).flat_map(|column| (0..place.rows()).map(move |row| Cell { row, column })).collect();
-        let together = self.lockstep();
+        let together = self.lockstep(sums.len());
         for cells in cells.chunks(together.next_multiple_of(place.rows() as usize)) {
             let mut evaluator = Evaluator::new(place, vector, sums, columns);
             for cells in cells.chunks(together) {
@@ -132,8 +132,8 @@ impl Writer<'_> {
     }
 
     /// How many cells there are registers for, while their math functions are computed side by side.
-    fn lockstep(&self) -> usize {
-        self.machine.vector_registers as usize / 8
+    fn lockstep(&self, live_sums: usize) -> usize {
+        if self.machine.vector_registers as usize - live_sums.min(8) >= 16 { 4 } else { 2 }
     }
 
     pub fn reduce(&mut self, place: &Place<'_>, loops: &[usize], columns: i64, sums: Vec<Value>) -> Vec<Value> {
@@ -166,7 +166,7 @@ impl Writer<'_> {
         let is_across = plan.vector.is_some_and(|d| nest.loops[d].is_reduction);
         let cells: Vec<Cell> = place.cells(place.columns(plan.vector, self.machine.lanes)).collect();
         let roots: Vec<NodeId> = nest.accumulators.iter().map(|accumulator| accumulator.next).collect();
-        for cells in cells.chunks(self.lockstep()) {
+        for cells in cells.chunks(self.lockstep(sums.len())) {
             evaluator.compute_functions(self, &roots, cells);
             for (&cell, (number, &root)) in
                 cells.iter().flat_map(|cell| std::iter::repeat(cell).zip(roots.iter().enumerate()))

@@ -29,8 +29,16 @@ pub fn choose_vector_loop(
         false => freedom.is_store_free || stride(nest.store.offset(), d, machine.lanes) == Some(1),
     };
     let options = (0..nest.loops.len()).rev().filter(is_possible).map(Some).chain([None]);
-    let costs = options.map(|vector| (vector, Estimate { nest, facts, machine, freedom, vector }.total()));
-    costs.min_by(|a, b| a.1.total_cmp(&b.1)).expect("scalar code is always possible")
+    let costs: Vec<_> =
+        options.map(|vector| (vector, Estimate { nest, facts, machine, freedom, vector }.total())).collect();
+    // A register tile shares its loads between rows, which sums along the lanes do not.
+    const UNSHARED: f64 = 2.5;
+    let has_rows = |contraction: Contraction| nest.volume(contraction.rows) >= 4.0;
+    let can_share = costs.iter().any(|option| Contraction::of(nest, facts, option.0).is_some_and(has_rows));
+    let rating = |&(vector, cost): &(Option<usize>, f64)| {
+        if can_share && vector.is_none_or(|d| nest.loops[d].is_reduction) { UNSHARED * cost } else { cost }
+    };
+    costs.into_iter().min_by(|a, b| rating(a).total_cmp(&rating(b))).expect("scalar code is always possible")
 }
 
 /// A loop other than `vector` along which a load is contiguous, so that a square of it can be read by rows
