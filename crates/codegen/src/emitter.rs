@@ -234,6 +234,9 @@ pub trait Emitter {
     fn call(&mut self, function: Self::Reg, arguments: [Self::Reg; 3]) -> Self::Reg;
     fn leave(&mut self, status: Self::Reg);
 
+    /// Says which op the next instructions are made for.
+    fn attribute_to(&mut self, _: tilery_ir::Op) {}
+
     /// Ends the function, whose frame has `frame_bytes`.
     fn finish(self, frame_bytes: usize) -> Result<MachineCode, String>;
 }
@@ -306,6 +309,8 @@ pub struct MachineCode {
     pub declarations: Vec<String>,
     /// The instructions, on processors for which there is no disassembler.
     pub listing: Option<String>,
+    /// From each offset on, the op that [`Emitter::attribute_to`] named, if the back end still knows it.
+    pub origins: Vec<(usize, Option<tilery_ir::Op>)>,
     /// How many vector registers innermost loops move to or from the stack, where the back end knows.
     pub spills_in_loops: usize,
 }

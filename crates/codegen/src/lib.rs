@@ -20,7 +20,7 @@ mod x86;
 
 pub use executable::{Executable, Statistics};
 pub use link::{InitialValue, Linker};
-pub use listing::disassemble;
+pub use listing::{Instruction, disassemble, list_functions};
 pub use standalone::{Entry, Standalone};
 pub use target::{Architecture, Level, Processor, Target};
 

@@ -21,6 +21,8 @@ use crate::x86::X86Emitter;
 /// Modules that are compiled into one linker share their symbols.
 pub struct Linker<'t> {
     pub(crate) target: &'t Target,
+    /// Whether the code notes which op each instruction was made for.
+    pub(crate) keeps_origins: bool,
     state: Mutex<Linked>,
 }
 
@@ -76,7 +78,7 @@ impl InitialValue {
 
 impl<'t> Linker<'t> {
     pub fn new(target: &'t Target) -> Self {
-        Self { target, state: Mutex::default() }
+        Self { target, keeps_origins: false, state: Mutex::default() }
     }
 
     fn state(&self) -> MutexGuard<'_, Linked> {

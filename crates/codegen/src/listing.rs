@@ -1,10 +1,39 @@
 //! x86 machine code as text.
 
 use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter, Mnemonic};
+use tilery_ir::{Diagnostic, Ir, Loc};
+
+use crate::emitter::MachineCode;
+use crate::{Linker, Target};
+
+pub struct Instruction {
+    pub offset: usize,
+    pub text: String,
+    /// The offset that it branches to.
+    pub target: Option<usize>,
+    /// The location of the op that it was made for, where that was asked for and is known.
+    pub origin: Option<Loc>,
+}
+
+/// Compiles a module in low form for the host, only to show each function's instructions. Only x86-64 has any.
+pub fn list_functions(ir: &Ir, target: &Target) -> Result<Vec<(String, Vec<Instruction>)>, Diagnostic> {
+    let mut linker = Linker::new(target);
+    linker.keeps_origins = true;
+    linker.add_module(ir)?;
+    let list = |(name, code): (String, MachineCode)| {
+        let mut instructions = disassemble(&code.bytes, code.entry);
+        for instruction in &mut instructions {
+            let before = &code.origins[..code.origins.partition_point(|origin| origin.0 <= instruction.offset)];
+            instruction.origin = before.last().and_then(|origin| origin.1).map(|op| ir.loc(op));
+        }
+        (name, instructions)
+    };
+    Ok(linker.into_linked().functions.into_iter().filter(|_| cfg!(target_arch = "x86_64")).map(list).collect())
+}
 
 /// The instructions of the x86-64 function that starts at `entry`, in Intel's syntax, each with its offset in
 /// `bytes`. Branches name such offsets.
-pub fn disassemble(bytes: &[u8], entry: usize) -> Vec<(usize, String)> {
+pub fn disassemble(bytes: &[u8], entry: usize) -> Vec<Instruction> {
     let mut formatter = IntelFormatter::new();
     let options = formatter.options_mut();
     options.set_hex_prefix("0x");
@@ -17,7 +46,8 @@ pub fn disassemble(bytes: &[u8], entry: usize) -> Vec<(usize, String)> {
     for instruction in Decoder::with_ip(64, &bytes[entry..], entry as u64, DecoderOptions::NONE) {
         let mut text = String::new();
         formatter.format(&instruction, &mut text);
-        lines.push((instruction.ip() as usize, text));
+        let target = Some(instruction.near_branch_target() as usize).filter(|&target| target > 0);
+        lines.push(Instruction { offset: instruction.ip() as usize, text, target, origin: None });
         furthest = instruction.near_branch_target().max(furthest);
         // What follows the last instruction that can be reached is constants, or another function.
         let ends = matches!(instruction.mnemonic(), Mnemonic::Ret | Mnemonic::Jmp | Mnemonic::Ud2);

@@ -54,7 +54,7 @@ fn check(text: &str, seed: u64) -> Result<(), String> {
     step("deallocate", true, &|ir| buffers::deallocate(ir, root))?;
     step("canonicalize buffers", seed % 3 == 1, &|ir| canonicalize(ir, root))?;
     step("fold_alias_ops", seed % 5 == 1, &|ir| buffers::fold_alias_ops(ir, root))?;
-    step("plan_memory", true, &|ir| buffers::plan_memory(ir, root))?;
+    step("plan_memory", true, &|ir| drop(buffers::plan_memory(ir, root)))?;
     step("to_loops", true, &|ir| tilery_passes::structured::to_loops(ir, root).unwrap())?;
     step("lower_memref_ops", true, &|ir| buffers::lower_memref_ops(ir, root).unwrap())?;
     step("insert_checks", true, &|ir| buffers::insert_checks(ir, root))?;

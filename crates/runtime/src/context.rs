@@ -47,8 +47,16 @@ pub struct Call<'a> {
     output: Mutex<&'a mut (dyn Write + Send)>,
     /// Is asked before each task, and by [`services::poll`].
     pub should_stop: Option<&'a (dyn Fn() -> bool + Sync)>,
-    /// If this is set, each parallel loop adds its function's address and its time.
-    pub timings: Option<Mutex<Vec<(usize, Duration)>>>,
+    /// If this is set, each parallel loop adds its own.
+    pub timings: Option<Mutex<Vec<Timing>>>,
+}
+
+pub struct Timing {
+    /// The address of the function that the loop calls.
+    pub function: usize,
+    pub time: Duration,
+    /// The number of tasks, and the function's other arguments.
+    pub slots: Vec<u64>,
 }
 
 impl<'a> Call<'a> {
@@ -210,7 +218,11 @@ pub mod services {
             }
         });
         if let Some((timings, start)) = timing {
-            lock(timings).push((function as usize, start.elapsed()));
+            lock(timings).push(Timing {
+                time: start.elapsed(),
+                function: function as usize,
+                slots: arguments.to_vec(),
+            });
         }
         lock(&failure).1
     }

@@ -4,6 +4,6 @@ mod context;
 mod memory;
 mod threads;
 
-pub use context::{Call, Context, Function, SCRATCH_BYTES, STOPPED, Status, services};
+pub use context::{Call, Context, Function, SCRATCH_BYTES, STOPPED, Status, Timing, services};
 pub use memory::{Allocator, Buffer};
 pub use threads::ThreadPool;

@@ -22,6 +22,8 @@ ops! {
     }
 }
 
+const STRIDED: &str = "a kernel takes row-major buffers, and this one is a strided view";
+
 /// Replaces each bufferized launch by a parallel call, and declares the kernels.
 pub fn lower_launches(ir: &mut Ir, schedule: &Schedule) {
     let mut flat_views: FxHashMap<(Value, Option<Block>), Value> = FxHashMap::default();
@@ -45,7 +47,8 @@ pub fn lower_launches(ir: &mut Ir, schedule: &Schedule) {
             buffers.iter().zip(&dense).enumerate().filter(|(_, (buffer, copy))| buffer != copy)
         {
             if place >= first_output {
-                b.create(memref::Copy::on(copy, buffer));
+                let back = b.create(memref::Copy::on(copy, buffer));
+                b.remark(back, STRIDED, None, None);
             }
             b.create(memref::Dealloc::on(copy));
         }
@@ -68,8 +71,8 @@ fn contiguous(b: &mut Builder<'_>, buffer: Value, is_read: bool) -> Value {
     }
     let sizes = shaped::sizes(b, buffer);
     let copy = memref::alloc_as(b, &sizes, Type::memref(ty.shape(), ty.element()));
-    if is_read {
-        b.create(memref::Copy::on(buffer, copy));
+    for op in b.defining_op(copy).into_iter().chain(is_read.then(|| b.create(memref::Copy::on(buffer, copy)))) {
+        b.remark(op, STRIDED, None, None);
     }
     copy
 }

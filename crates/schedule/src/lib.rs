@@ -11,8 +11,9 @@ mod machine;
 mod nest;
 
 use rustc_hash::FxHashMap;
-use tilery_ir::{Builder, Elements, Ir, Loc, Position};
+use tilery_ir::{Builder, Elements, Ir, Loc, Op, Position, Type};
 
+pub use kernel::Cost;
 pub use machine::Machine;
 
 use kernel::{Kernel, KernelPlan};
@@ -34,6 +35,8 @@ pub struct Schedule {
     numbers: FxHashMap<Kernel, usize>,
     /// Each after those whose outputs it reads.
     pub preparations: Vec<Preparation>,
+    /// If the module keeps remarks: each launch's kernel, and the ops that went into it.
+    pub sources: Vec<(usize, Vec<Loc>)>,
     /// Starts no symbol of the module.
     prefix: String,
 }
@@ -90,6 +93,23 @@ impl Schedule {
             });
         }
         own
+    }
+
+    /// What a kernel does with these arguments: for each buffer its length, and then the parameters.
+    pub fn cost(&self, number: usize, arguments: &[i64]) -> Cost {
+        let kernel = &self.kernels[number].0;
+        let (lengths, params) = arguments.split_at(kernel.buffers.len());
+        kernel.cost(lengths, params)
+    }
+
+    /// The task's number, the buffers and the parameters.
+    pub fn signature(&self, number: usize) -> Vec<Type> {
+        self.kernels[number].0.signature()
+    }
+
+    /// The kernel that `op` launches, if it is a launch.
+    pub fn launched(ir: &Ir, op: Op) -> Option<usize> {
+        ir.get::<launch::Launch>(op).map(|launch| launch.kernel(ir).int() as usize)
     }
 
     /// Replaces the launches, which must be on buffers by now, by calls of kernels that are only declared.

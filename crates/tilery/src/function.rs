@@ -2,10 +2,12 @@
 
 use std::io::Write;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use tilery_ir::{Diagnostic, Ir, Loc, Source, Type};
+use tilery_runtime::Timing;
 
 use crate::boundary::{Signature, fits};
 use crate::native::Native;
@@ -30,6 +32,9 @@ pub struct KernelTime {
     pub launches: usize,
     /// The sum of each launch's least time.
     pub time: Duration,
+    pub(crate) number: usize,
+    /// What each launch was given.
+    pub(crate) slots: Vec<Vec<u64>>,
 }
 
 /// What a call may have besides its arrays.
@@ -42,8 +47,7 @@ pub struct Hooks<'a> {
     pub should_stop: Option<&'a (dyn Fn() -> bool + Sync)>,
 }
 
-/// The address and the time of each kernel that runs.
-pub(crate) type Timings = Vec<(usize, Duration)>;
+pub(crate) type Timings = Vec<Timing>;
 
 pub(crate) enum Code {
     Native(Box<Native>),
@@ -144,9 +148,17 @@ impl Function {
 
     /// Calls the function `runs` times, and gives the kernels that ran, slowest first. The interpreter has none.
     pub fn profile(&self, inputs: &[Array], runs: usize) -> Result<Vec<KernelTime>, Error> {
-        let Code::Native(native) = &self.code else { return Ok(Vec::new()) };
-        let (mut least, mut timings) = (Vec::<(usize, Duration)>::new(), Vec::new());
+        self.time_parts(inputs, runs).map(|parts| parts.0)
+    }
+
+    /// The kernels, and the least time that a call spent outside them.
+    pub(crate) fn time_parts(&self, inputs: &[Array], runs: usize) -> Result<(Vec<KernelTime>, Duration), Error> {
+        let Code::Native(native) = &self.code else { return Ok(Default::default()) };
+        let (addresses, mut rest): (FxHashSet<usize>, _) =
+            (native.kernels.iter().map(|kernel| kernel.0).collect(), Duration::MAX);
+        let (mut least, mut timings) = (Vec::<Timing>::new(), Vec::new());
         for _ in 0..runs {
+            let start = Instant::now();
             let called = self.run(
                 &mut views(inputs),
                 &mut [],
@@ -154,25 +166,29 @@ impl Function {
                 Some(&mut timings),
             );
             called.map_err(|error| Error::at(&self.source, &error))?;
-            least = timings
-                .iter()
-                .enumerate()
-                .map(|(place, &now)| least.get(place).filter(|old| old.0 == now.0).map_or(now, |&old| old.min(now)))
-                .collect();
+            let (whole, launches) =
+                (start.elapsed(), timings.iter().filter(|launch| addresses.contains(&launch.function)));
+            rest = rest.min(whole.saturating_sub(launches.map(|launch: &Timing| launch.time).sum()));
+            for (now, old) in timings.iter_mut().zip(&least).filter(|(now, old)| now.function == old.function) {
+                now.time = now.time.min(old.time);
+            }
+            least = std::mem::take(&mut timings);
         }
-        let total = |(address, loc, plan): &(usize, Loc, String)| {
-            let times = least.iter().filter(|launch| launch.0 == *address).map(|launch| launch.1);
-            let (launches, time) = (times.clone().count(), times.sum());
+        let total = |(number, (address, loc, plan)): (usize, &(usize, Loc, String))| {
+            let own = least.iter().filter(|launch| launch.function == *address);
+            let (launches, time) = (own.clone().count(), own.clone().map(|launch| launch.time).sum());
             (launches > 0).then(|| KernelTime {
+                number,
+                slots: own.map(|launch| launch.slots.clone()).collect(),
                 line: self.source.line_and_column(*loc).0,
                 plan: plan.clone(),
                 launches,
                 time,
             })
         };
-        let mut kernels: Vec<KernelTime> = native.kernels.iter().filter_map(total).collect();
+        let mut kernels: Vec<KernelTime> = native.kernels.iter().enumerate().filter_map(total).collect();
         kernels.sort_by_key(|kernel| std::cmp::Reverse(kernel.time));
-        Ok(kernels)
+        Ok((kernels, rest))
     }
 
     pub(crate) fn error(&self, message: impl std::fmt::Display) -> Diagnostic {

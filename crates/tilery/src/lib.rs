@@ -20,6 +20,7 @@ mod array;
 mod boundary;
 mod constants;
 mod error;
+pub mod explain;
 pub mod files;
 mod function;
 mod generate;

@@ -55,14 +55,24 @@ fn simplify_and_schedule(ir: &mut Ir, options: &Options) -> Result<Schedule, Dia
 }
 
 pub fn to_buffers(ir: &mut Ir, schedule: &Schedule) -> Done {
-    let root = ir.root();
-    buffers::bufferize(ir, root, &BufferizeOptions::whole_program())?;
-    buffers::deallocate(ir, root);
-    buffers::plan_memory(ir, root);
-    // Buffers that share a place in the arena then share their views, and the checks on those.
-    scalar::cse(ir, root);
-    schedule.lower_launches(ir);
+    to_allocations(ir)?;
+    to_planned_calls(ir, schedule);
     Ok(())
+}
+
+pub fn to_allocations(ir: &mut Ir) -> Done {
+    buffers::bufferize(ir, ir.root(), &BufferizeOptions::whole_program())?;
+    buffers::deallocate(ir, ir.root());
+    Ok(())
+}
+
+/// Returns the allocations that went into an arena, with their offsets.
+pub fn to_planned_calls(ir: &mut Ir, schedule: &Schedule) -> Vec<(Op, usize)> {
+    let offsets = buffers::plan_memory(ir, ir.root());
+    // Buffers that share a place in the arena then share their views, and the checks on those.
+    scalar::cse(ir, ir.root());
+    schedule.lower_launches(ir);
+    offsets
 }
 
 pub fn to_low_form(ir: &mut Ir, machine: &Machine, is_checked: bool) -> Done {
@@ -89,6 +99,7 @@ pub fn to_low_form(ir: &mut Ir, machine: &Machine, is_checked: bool) -> Done {
     vectors::scalarize_strides(ir, root);
     legalize(ir, machine)?;
     vectors::scalarize_strides(ir, root);
+    buffers::erase_settled_checks(ir, root);
     scalar::cse(ir, root);
     scalar::hoist_invariants(ir, root);
     Ok(())

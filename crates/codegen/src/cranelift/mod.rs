@@ -8,9 +8,10 @@ use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
 use cranelift_codegen::ir::{
-    AbiParam, Block, BlockArg, Endianness, Function, InstBuilder, MemFlagsData, SigRef, Signature, StackSlot,
-    StackSlotData, StackSlotKind, Type, Value, types,
+    AbiParam, Block, BlockArg, Endianness, Function, InstBuilder, MemFlagsData, SigRef, Signature, SourceLoc,
+    StackSlot, StackSlotData, StackSlotKind, Type, Value, types,
 };
+use tilery_ir::Op;
 
 pub use isa::Isa;
 
@@ -25,6 +26,8 @@ pub struct CraneliftEmitter<'a> {
     has_loops: bool,
     /// What the function refers to, by the index of its external name.
     symbols: Vec<String>,
+    /// The number of the op that new instructions are attributed to.
+    origin: SourceLoc,
 }
 
 const LITTLE_ENDIAN: MemFlagsData = MemFlagsData::new().with_endianness(Endianness::Little);
@@ -76,11 +79,22 @@ impl<'a> CraneliftEmitter<'a> {
             function.dfg.append_block_param(current, parameter.value_type);
         }
         function.layout.append_block(current);
-        Self { isa, function, current, frame, signature, has_loops: false, symbols: Vec::new() }
+        // Source locations are kept relative to the first that a cursor is given, which may be none.
+        function.params.ensure_base_srcloc(SourceLoc::new(0));
+        Self {
+            isa,
+            function,
+            current,
+            frame,
+            signature,
+            has_loops: false,
+            symbols: Vec::new(),
+            origin: SourceLoc::default(),
+        }
     }
 
     fn cursor(&mut self) -> FuncCursor<'_> {
-        FuncCursor::new(&mut self.function).at_bottom(self.current)
+        FuncCursor::new(&mut self.function).with_srcloc(self.origin).at_bottom(self.current)
     }
 
     fn bitcast(&mut self, to: Type, value: Value) -> Value {
@@ -403,6 +417,10 @@ impl Emitter for CraneliftEmitter<'_> {
         self.cursor().ins().return_(&[status]);
     }
 
+    fn attribute_to(&mut self, op: Op) {
+        self.origin = SourceLoc::new(op.as_u32());
+    }
+
     fn finish(mut self, frame_bytes: usize) -> Result<MachineCode, String> {
         self.function.sized_stack_slots[self.frame].size = frame_bytes as u32;
         let isa = if self.has_loops { &self.isa.optimizing } else { &self.isa.quick };
@@ -415,6 +433,9 @@ impl Emitter for CraneliftEmitter<'_> {
         Ok(MachineCode {
             bytes: code.code_buffer().to_vec(),
             relocations: relocations.ok_or("this processor needs a library call for one of its operations")?,
+            origins: (code.buffer.get_srclocs_sorted().iter().filter(|_| !self.origin.is_default()))
+                .map(|range| (range.start as usize, (!range.loc.is_default()).then(|| Op::from_u32(range.loc.bits()))))
+                .collect(),
             listing: code.vcode.clone(),
             ..MachineCode::default()
         })

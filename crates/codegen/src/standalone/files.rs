@@ -73,7 +73,7 @@ impl Standalone {
             match &code.listing {
                 Some(listing) => write!(out, "{listing}")?,
                 None => (crate::disassemble(&code.bytes, code.entry).iter())
-                    .try_for_each(|(offset, text)| writeln!(out, "  {offset:#6x}  {text}"))?,
+                    .try_for_each(|crate::Instruction { offset, text, .. }| writeln!(out, "  {offset:#6x}  {text}"))?,
             }
             writeln!(out)?;
         }

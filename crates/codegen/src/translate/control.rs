@@ -105,6 +105,7 @@ impl<'a, E: Emitter> Translator<'a, E> {
     fn body(&mut self, block: Block) -> Translated<&'a [Value]> {
         let (ir, terminator) = (self.ir, self.ir.terminator(block));
         ir.ops(block).take_while(|&op| op != terminator).try_for_each(|op| self.op(op))?;
+        self.attribute_to(terminator);
         Ok(ir.operands(terminator))
     }
 

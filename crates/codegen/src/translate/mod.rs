@@ -78,6 +78,7 @@ struct Translator<'a, E: Emitter> {
 impl<E: Emitter> Translator<'_, E> {
     fn op(&mut self, op: Op) -> Translated {
         self.op = op;
+        self.attribute_to(op);
         let ir = self.ir;
         if let Some(constant) = ir.get::<arith::Constant>(op) {
             let regs = self.constant(constant.value(ir))?;
@@ -91,6 +92,12 @@ impl<E: Emitter> Translator<'_, E> {
             return Err(self.unsupported());
         }
         Ok(())
+    }
+
+    fn attribute_to(&mut self, op: Op) {
+        if self.linker.keeps_origins {
+            self.e.attribute_to(op);
+        }
     }
 
     fn unsupported(&self) -> Diagnostic {

@@ -59,13 +59,17 @@ pub struct CodeBuilder {
 impl CodeBuilder {
     pub fn new(level: Level) -> Self {
         let (instructions, operands, blocks, pool) = Default::default();
-        let code = VirtualCode { level, instructions, operands, blocks, register_count: 0, pool };
+        let code = VirtualCode { level, instructions, operands, blocks, register_count: 0, pool, origin: None };
         Self {
             code,
             pool_offsets: FxHashMap::default(),
             blocks: vec![BasicBlock::default()],
             layout: vec![Block::new(0)],
         }
+    }
+
+    pub fn attribute_to(&mut self, op: tilery_ir::Op) {
+        self.code.origin = Some(op);
     }
 
     pub fn fresh(&mut self, class: RegClass) -> VReg {

@@ -3,6 +3,7 @@
 use iced_x86::Code;
 use regalloc2::{Block, Inst, InstRange, MachineEnv, Operand, PReg, PRegSet, RegClass, VReg};
 use smallvec::SmallVec;
+use tilery_ir::Op;
 
 use super::Level;
 
@@ -26,6 +27,8 @@ pub struct VirtualCode {
     pub register_count: usize,
     /// Constants, which lie just before the code.
     pub pool: Vec<u8>,
+    /// What new instructions are attributed to.
+    pub origin: Option<Op>,
 }
 
 #[derive(Default)]
@@ -41,6 +44,7 @@ pub struct BasicBlock {
 pub struct Instruction {
     pub action: Action,
     pub operands: std::ops::Range<usize>,
+    pub origin: Option<Op>,
 }
 
 pub enum Action {
@@ -106,7 +110,7 @@ impl VirtualCode {
     pub fn push(&mut self, action: Action, operands: &[Operand]) {
         let start = self.operands.len();
         self.operands.extend_from_slice(operands);
-        self.instructions.push(Instruction { action, operands: start..self.operands.len() });
+        self.instructions.push(Instruction { action, operands: start..self.operands.len(), origin: self.origin });
     }
 
     fn caller_saved(&self) -> [PRegSet; 3] {

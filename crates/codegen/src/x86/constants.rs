@@ -108,6 +108,7 @@ fn rewritten(mut code: VirtualCode, shared: &FxHashMap<usize, (VReg, bool)>) -> 
     let mut places = Vec::with_capacity(old.len() + 1);
     for (at, mut instruction) in old.into_iter().enumerate() {
         places.push(code.instructions.len());
+        code.origin = instruction.origin;
         let mut operands = old_operands[instruction.operands.clone()].to_vec();
         if let Some((&(register, is_first), (place, offset, width))) = shared.get(&at).zip(pooled(&instruction)) {
             if is_first {

@@ -24,14 +24,16 @@ pub fn encode(code: &VirtualCode, frame_bytes: usize) -> Result<MachineCode, Str
     let (entry, mut encoder) = (bytes.len(), Encoder::new(64));
     encoder.set_buffer(bytes);
     let spill_base = frame_bytes.next_multiple_of(64);
-    let mut assembler = Assembler { code, output: &output, encoder, at: entry, spill_base, jumps: Vec::new() };
+    let mut assembler =
+        Assembler { code, output: &output, encoder, at: entry, spill_base, jumps: Vec::new(), origins: Vec::new() };
     let starts = assembler.function().map_err(|error| error.to_string())?;
     let mut bytes = assembler.encoder.take_buffer();
     for &(end, target) in &assembler.jumps {
         let distance = starts[target.index()] as i64 - end as i64;
         bytes[end - 4..end].copy_from_slice(&(distance as i32).to_le_bytes());
     }
-    Ok(MachineCode { bytes, entry, spills_in_loops: assembler.spills_in_innermost_loops(), ..MachineCode::default() })
+    let spills_in_loops = assembler.spills_in_innermost_loops();
+    Ok(MachineCode { bytes, entry, spills_in_loops, origins: assembler.origins, ..MachineCode::default() })
 }
 
 struct Assembler<'a> {
@@ -42,6 +44,7 @@ struct Assembler<'a> {
     spill_base: usize,
     /// The end of each jump, and where it goes.
     jumps: Vec<(usize, Block)>,
+    origins: Vec<(usize, Option<tilery_ir::Op>)>,
 }
 
 type Encoded = Result<(), IcedError>;
@@ -86,7 +89,10 @@ impl Assembler<'_> {
             for item in self.output.block_insts_and_edits(self.code, block) {
                 match item {
                     InstOrEdit::Edit(&Edit::Move { from, to }) => self.transfer(from, to)?,
-                    InstOrEdit::Inst(inst) => self.instruction(inst, block, blocks.get(position + 1).copied())?,
+                    InstOrEdit::Inst(inst) => {
+                        self.origins.extend(self.code.instructions[inst.index()].origin.map(|op| (self.at, Some(op))));
+                        self.instruction(inst, block, blocks.get(position + 1).copied())?
+                    }
                 }
             }
         }

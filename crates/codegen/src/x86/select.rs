@@ -647,6 +647,10 @@ impl Emitter for X86Emitter {
         self.b.push(Action::Return, &[Operand::reg_fixed_use(status, RAX)]);
     }
 
+    fn attribute_to(&mut self, op: tilery_ir::Op) {
+        self.b.attribute_to(op);
+    }
+
     fn finish(self, frame_bytes: usize) -> Result<MachineCode, String> {
         super::encode::encode(&super::constants::share(self.b.finish()), frame_bytes)
     }

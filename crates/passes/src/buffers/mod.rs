@@ -19,7 +19,7 @@ mod strided;
 pub use aliases::fold_alias_ops;
 pub use bufferize::{AllocationOptions, BoundaryLayout, BufferizeOptions, CopyOp, bufferize, bufferize_to_allocation};
 pub use carry::carry_stored_values;
-pub use checks::{check_tensor_shapes, check_transfers, insert_checks};
+pub use checks::{check_tensor_shapes, check_transfers, erase_settled_checks, insert_checks};
 pub use deallocate::deallocate;
 pub use empty::{eliminate_empty_tensors, empty_to_alloc_tensor, zero_visible_empty_tensors};
 pub use flatten::{flatten, flatten_with_lanes};

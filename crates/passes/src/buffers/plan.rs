@@ -8,16 +8,14 @@ use tilery_ir::{Attr, Block, Builder, Ir, Op, Type, Value};
 const ALIGNMENT: usize = 64;
 
 /// In each function, turns the buffers of static size that its entry block both allocates and frees into views of
-/// one allocation. Buffers that are not alive together share space.
-pub fn plan_memory(ir: &mut Ir, root: Op) {
-    for function in super::functions(ir, root) {
-        if let Some(entry) = function.entry(ir) {
-            plan_block(ir, entry);
-        }
-    }
+/// one allocation. Buffers that are not alive together share space. Returns the replaced ops, with their offsets.
+pub fn plan_memory(ir: &mut Ir, root: Op) -> Vec<(Op, usize)> {
+    let entries: Vec<Block> =
+        super::functions(ir, root).into_iter().filter_map(|function| function.entry(ir)).collect();
+    entries.into_iter().flat_map(|entry| plan_block(ir, entry)).collect()
 }
 
-fn plan_block(ir: &mut Ir, block: Block) {
+fn plan_block(ir: &mut Ir, block: Block) -> Vec<(Op, usize)> {
     let (mut arena, mut live) = (Arena::default(), FxHashMap::<Value, (usize, usize)>::default());
     let (mut allocs, mut frees) = (Vec::new(), Vec::new());
     for op in ir.ops(block) {
@@ -33,17 +31,19 @@ fn plan_block(ir: &mut Ir, block: Block) {
         }
     }
     let (&[(first, _), _, ..], Some(&last), Ok(size)) = (&allocs[..], frees.last(), i64::try_from(arena.size)) else {
-        return;
+        return Vec::new();
     };
     let state = memref::Alloc::on(&[], &[]).attr("alignment", Attr::i64(ALIGNMENT as i64));
     let whole = Builder::before(ir, first).value(state.result(Type::memref(&[size], Type::I8)));
+    ir.remark(ir.defining_op(whole).expect("a result has an op"), "it is the arena of the planned buffers", None, None);
     Builder::before(ir, last).create(memref::Dealloc::on(whole));
     frees.into_iter().for_each(|free| ir.erase_op(free));
-    for (alloc, offset) in allocs {
+    for &(alloc, offset) in &allocs {
         let mut b = Builder::before(ir, alloc);
         let shift = arith::index_constant(&mut b, offset as i64);
         b.replace_with(alloc, memref::View::on(whole, shift, &[]));
     }
+    allocs
 }
 
 /// The bytes that an allocation takes in the arena, if it can go there.

@@ -4,7 +4,8 @@
 //! `fuse` merges nests, `winograd`
 //! saves multiplications in convolutions, `split` parts long reductions, `algebra` cheapens bodies, `layout` orders
 //! each tensor's axes, `group` gathers nests that work on the same rows, `work` cuts those down to one task, `pack`
-//! reorders constants, and `write` puts launches of the kernels in place of the ops.
+//! reorders constants, and `write` puts launches of the kernels in place of the ops. `sources` tells
+//! which ops those were.
 
 mod algebra;
 mod buffers;
@@ -17,6 +18,7 @@ mod layout;
 mod pack;
 mod read;
 mod read_body;
+mod sources;
 mod split;
 mod widen;
 mod winograd;
@@ -95,6 +97,10 @@ pub fn schedule_block(ir: &mut Ir, block: Block, options: &Options, schedule: &m
 }
 
 fn schedule_graph(ir: &mut Ir, mut graph: Graph, options: &Options, schedule: &mut Schedule) {
+    for step in &mut graph.steps {
+        step.nest.nodes.iter_mut().for_each(|node| node.origin.0 = Some(ir.loc(step.anchor)));
+    }
+    let lineage = ir.remarks.is_some().then(|| sources::Lineage::of(ir, &graph));
     bytes::contract_bytes(&mut graph, &options.machine);
     widen::widen_operands(&mut graph, &options.machine);
     fuse::fuse(&mut graph);
@@ -106,7 +112,8 @@ fn schedule_graph(ir: &mut Ir, mut graph: Graph, options: &Options, schedule: &m
     layout::lay_out(&mut graph, options);
     let work = work::Work::of_groups(&graph, &group::group(&graph, options));
     let work = pack::pack_constants(&mut graph, work, options);
-    write::write(ir, &graph, work, options, schedule);
+    let sources = lineage.map_or(Vec::new(), |lineage| lineage.sources(ir, &work));
+    write::write(ir, &graph, work, sources, options, schedule);
 }
 
 impl Graph {

@@ -233,7 +233,7 @@ impl BodyReader<'_, '_> {
         let ty = ir.type_of(ir.result(op));
         self.body.add(match offsets.is_empty() {
             true => self.reader.load(access, ty),
-            false => Node { kind: NodeKind::Load(access), operands: offsets, ty },
+            false => Node { operands: offsets, ..Node::leaf(NodeKind::Load(access), ty) },
         })
     }
 }

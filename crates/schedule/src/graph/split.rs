@@ -70,11 +70,8 @@ fn split(graph: &mut Graph, nest: &Nest, machine: &Machine) -> Option<(Nest, Nes
     rest.loops[part].is_reduction = true;
     let first = rest.nodes.len();
     rest.nodes.extend([NodeKind::Running(0), NodeKind::Load(access)].map(|kind| Node::leaf(kind, ty)));
-    rest.nodes.push(Node {
-        kind: NodeKind::Apply(combiner, Attrs::default()),
-        operands: [first, first + 1][..].into(),
-        ty,
-    });
+    let combined = Node::leaf(NodeKind::Apply(combiner, Attrs::default()), ty);
+    rest.nodes.push(Node { operands: [first, first + 1][..].into(), ..combined });
     rest.accumulators[0].next = first + 2;
     Some((partial.pruned().without_unit_loops(), rest.pruned().without_unit_loops()))
 }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use tilery_dialects::shaped::{self, SizeVar};
 use tilery_dialects::{arith, indices, tensor};
-use tilery_ir::{Attr, Builder, Elements, IndexExpr, Ir, Type, Value};
+use tilery_ir::{Attr, Builder, Elements, IndexExpr, Ir, Loc, Type, Value};
 
 use super::work::Work;
 use super::{Graph, Source};
@@ -12,12 +12,20 @@ use crate::launch::Launch;
 use crate::nest::{Index, Nest, TensorId, Var};
 use crate::{Options, Preparation, Schedule};
 
-pub fn write(ir: &mut Ir, graph: &Graph, work: Vec<Work>, options: &Options, schedule: &mut Schedule) {
+/// `sources` has an entry for each piece of work, or none.
+pub fn write(
+    ir: &mut Ir,
+    graph: &Graph,
+    work: Vec<Work>,
+    sources: Vec<Vec<Loc>>,
+    options: &Options,
+    schedule: &mut Schedule,
+) {
     let mut writer = Writer { graph, options, schedule, values: FxHashMap::default(), prepared: FxHashMap::default() };
-    let mut replaced = Vec::new();
+    let (mut replaced, mut sources) = (Vec::new(), sources.into_iter());
     for work in work {
         let mut b = Builder::before(ir, work.anchor);
-        for id in writer.launch(&mut b, work) {
+        for id in writer.launch(&mut b, work, sources.next()) {
             if let Some(old) = graph.tensors[id].escapes_as {
                 let (new, ty) = (writer.value(&mut b, id), b.type_of(old));
                 replaced.push((old, shaped::cast(&mut b, new, ty)));
@@ -63,7 +71,7 @@ fn place_of<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
 
 impl Writer<'_> {
     /// Returns the tensors that the work leaves behind.
-    fn launch(&mut self, b: &mut Builder<'_>, work: Work) -> Vec<TensorId> {
+    fn launch(&mut self, b: &mut Builder<'_>, work: Work, sources: Option<Vec<Loc>>) -> Vec<TensorId> {
         let (kernel, binding) = self.kernel(b, work);
         let (number, tasks) = self.schedule.add_kernel(kernel, b.loc, &self.options.machine);
         if let Source::Prepared = self.graph.tensors[binding.outputs[0]].source {
@@ -78,6 +86,7 @@ impl Writer<'_> {
             self.schedule.preparations.push(Preparation { kernel: number, tasks, inputs, output });
             return binding.outputs;
         }
+        self.schedule.sources.extend(sources.map(|sources| (number, sources)));
         let mut inputs: Vec<Value> = binding.inputs.iter().map(|&input| self.value(b, input)).collect();
         let param = |&param: &usize| {
             if param == self.graph.params.len() {

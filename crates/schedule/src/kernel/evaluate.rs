@@ -118,7 +118,10 @@ impl<'p> Evaluator<'p> {
         if let Some(&value) = self.known.get(&(id, cell, as_vector)) {
             return value;
         }
+        let outer = w.s.loc;
+        w.s.loc = plan.nest.nodes[id].origin.0.unwrap_or(outer);
         let value = self.compute(w, id, cell, as_vector);
+        w.s.loc = outer;
         self.known.insert((id, cell, as_vector), value);
         value
     }

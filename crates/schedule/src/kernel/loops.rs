@@ -120,6 +120,7 @@ impl Writer<'_> {
 
     /// `digits` says which part of each of the plan's cuts to run.
     fn nest(&mut self, plan: &Plan, digits: &[Index]) {
+        self.s.loc = plan.nest.origin().unwrap_or(self.s.loc);
         let mut ranges: Vec<(Index, Index)> =
             plan.nest.loops.iter().map(|looped| (0.into(), looped.extent.clone())).collect();
         for (cut, digit) in plan.cuts.iter().zip(digits) {

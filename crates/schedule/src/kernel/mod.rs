@@ -7,6 +7,7 @@
 mod across;
 mod blocking;
 mod contraction;
+mod cost;
 mod describe;
 mod evaluate;
 mod loops;
@@ -24,6 +25,7 @@ mod vector_loop;
 use tilery_ir::{DYNAMIC, Type};
 
 pub use contraction::Contraction;
+pub use cost::Cost;
 pub use loops::generate;
 pub use plan::{KernelPlan, ordered_for_locality, step_length};
 pub use tiling::sliding_window;

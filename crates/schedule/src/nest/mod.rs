@@ -70,6 +70,21 @@ pub struct Node {
     pub kind: NodeKind,
     pub operands: SmallVec<[NodeId; 3]>,
     pub ty: Type,
+    pub origin: Origin,
+}
+
+/// The op that a node comes from, which its code is attributed to. It plays no part in comparing nodes.
+#[derive(Clone, Copy, Debug, Default, Eq)]
+pub struct Origin(pub Option<Loc>);
+
+impl PartialEq for Origin {
+    fn eq(&self, _: &Origin) -> bool {
+        true
+    }
+}
+
+impl std::hash::Hash for Origin {
+    fn hash<H: std::hash::Hasher>(&self, _: &mut H) {}
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -90,7 +105,7 @@ pub enum NodeKind {
 
 impl Node {
     pub fn leaf(kind: NodeKind, ty: Type) -> Node {
-        Node { kind, operands: SmallVec::new(), ty }
+        Node { kind, operands: SmallVec::new(), ty, origin: Origin::default() }
     }
 
     pub fn access(&self) -> Option<&Access> {
@@ -145,12 +160,12 @@ impl Body {
     }
 
     pub fn apply(&mut self, def: &'static OpDef, attrs: Attrs, operands: &[NodeId], ty: Type) -> NodeId {
-        self.add(Node { kind: NodeKind::Apply(def, attrs), operands: operands.into(), ty })
+        self.add(Node { operands: operands.into(), ..Node::leaf(NodeKind::Apply(def, attrs), ty) })
     }
 
     pub fn checked(&mut self, holds: NodeId, value: NodeId, otherwise: Diagnostic) -> NodeId {
         let kind = NodeKind::Checked(otherwise.loc, otherwise.message);
-        self.add(Node { kind, operands: [holds, value][..].into(), ty: self.nodes[value].ty })
+        self.add(Node { operands: [holds, value][..].into(), ..Node::leaf(kind, self.nodes[value].ty) })
     }
 
     /// Copies the nodes of `nest`, and returns the new id of each. `place` adds a node, whose operands are
@@ -159,7 +174,9 @@ impl Body {
         let mut ids: Vec<NodeId> = Vec::with_capacity(nest.nodes.len());
         for (id, node) in nest.nodes.iter().enumerate() {
             let node = Node { operands: node.operands.iter().map(|&operand| ids[operand]).collect(), ..node.clone() };
+            let (origin, first_new) = (node.origin.0, self.nodes.len());
             ids.push(place(self, id, node));
+            self.nodes[first_new..].iter_mut().for_each(|new| new.origin.0 = new.origin.0.or(origin));
         }
         ids
     }
@@ -244,6 +261,11 @@ impl Nest {
             .iter()
             .filter_map(|node| if let NodeKind::Position(index) = &node.kind { Some(index) } else { None });
         self.accesses().flat_map(|access| &access.indices).chain(positions)
+    }
+
+    /// The op that its loops are attributed to.
+    pub fn origin(&self) -> Option<Loc> {
+        self.nodes[self.accumulators.first().map_or(self.result, |accumulator| accumulator.next)].origin.0
     }
 
     pub fn is_reduction(&self) -> bool {

@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
-use tilery::Error;
+use tilery::explain::{Explanation, KernelProfile, Profile};
+use tilery::{Array, Error, Function, Limits};
 
 use super::{Invocation, finish_printing};
 
@@ -17,21 +18,8 @@ pub fn bench(invocation: &Invocation, as_json: bool, shows_kernels: bool) -> Res
     let start = Instant::now();
     let function = invocation.compile()?;
     let compile_ms = milliseconds(start.elapsed());
-    let call = || function.call_printing_to(&inputs, &mut io::sink());
-    tilery::files::write(&invocation.outputs, &call()?)?;
-    let time = |duration: Duration, fewest: usize| {
-        let (begin, mut times) = (Instant::now(), Vec::new());
-        while times.len() < fewest || begin.elapsed() < duration {
-            let start = Instant::now();
-            call()?;
-            times.push(milliseconds(start.elapsed()));
-        }
-        Ok::<_, Error>(times)
-    };
-    time(WARM_UP, 1)?;
-    let mut times = time(MEASURE, FEWEST_RUNS)?;
-    times.sort_by(f64::total_cmp);
-    let (min, median, runs) = (times[0], times[times.len() / 2], times.len());
+    let times = time(invocation, &function, &inputs)?;
+    let (min, median, runs) = (milliseconds(times[0]), milliseconds(times[times.len() / 2]), times.len());
     let mut report =
         serde_json::json!({ "compile_ms": compile_ms, "run_ms": { "min": min, "median": median }, "runs": runs });
     let mut text =
@@ -44,12 +32,44 @@ pub fn bench(invocation: &Invocation, as_json: bool, shows_kernels: bool) -> Res
             code.code_bytes, code.x86_functions, code.cranelift_functions
         );
     }
-    for kernel in if shows_kernels { function.profile(&inputs, runs)? } else { Vec::new() } {
-        let plan = kernel.plan.replace('\n', "; ");
-        text +=
-            &format!("\n{:8.4} ms {:3} x  line {:<5} {plan}", milliseconds(kernel.time), kernel.launches, kernel.line);
+    if shows_kernels && function.statistics().is_some() {
+        let profile = profile(invocation, &function, &inputs, &times)?.1;
+        report["kernels"] = profile.kernels.iter().map(KernelProfile::to_json).collect();
+        text += &format!("\n\n{profile}");
     }
     finish_printing(writeln!(io::stdout(), "{}", if as_json { report.to_string() } else { text }))
+}
+
+/// Writes the results of one call, and then gives the times of many, least first.
+pub fn time(invocation: &Invocation, function: &Function, inputs: &[Array]) -> Result<Vec<Duration>, Error> {
+    let call = || function.call_printing_to(inputs, &mut io::sink());
+    tilery::files::write(&invocation.outputs, &call()?)?;
+    let repeat = |duration: Duration, fewest: usize| {
+        let (begin, mut times) = (Instant::now(), Vec::new());
+        while times.len() < fewest || begin.elapsed() < duration {
+            let start = Instant::now();
+            call()?;
+            times.push(start.elapsed());
+        }
+        Ok::<_, Error>(times)
+    };
+    repeat(WARM_UP, 1)?;
+    let mut times = repeat(MEASURE, FEWEST_RUNS)?;
+    times.sort();
+    Ok(times)
+}
+
+/// Times each kernel in as many calls as there are `times`, and measures the machine's limits.
+pub fn profile(
+    invocation: &Invocation,
+    function: &Function,
+    inputs: &[Array],
+    times: &[Duration],
+) -> Result<(Explanation, Profile), Error> {
+    let options = invocation.options();
+    let explanation = Explanation::new(function, &options, !invocation.unchecked)?;
+    let profile = explanation.profile(function, inputs, times.len(), Limits::measure(&options)?)?;
+    Ok((explanation, profile))
 }
 
 fn milliseconds(duration: Duration) -> f64 {

@@ -2,6 +2,7 @@
 
 mod bench;
 mod compile;
+mod explain;
 mod probe;
 mod run;
 mod xref;
@@ -35,10 +36,16 @@ enum Command {
         /// Print the figures as JSON
         #[arg(long)]
         json: bool,
-        /// Also show what each kernel takes
-        #[arg(long, conflicts_with = "json")]
-        kernels: bool,
+        /// Also show each kernel's time, its ops, its tiles and its share of this machine's limits
+        #[arg(long, visible_alias = "kernels")]
+        profile: bool,
     },
+    /// Time a function, and write a page that shows its kernels, its memory, and its code at each stage
+    #[command(
+        after_help = "Example:\n  tilery explain model.mlir --input x.npy -o report.html",
+        mut_arg("outputs", |arg| arg.help("The page, REPORT.html. Any other takes a result, as for run"))
+    )]
+    Explain(Invocation),
     /// Compile a function ahead of time, for a C program to link
     #[command(
         after_help = "Examples:\n  tilery compile model.mlir --emit obj -o model.o\n  tilery compile model.mlir --emit llvm --target riscv64-linux-gnu -o model.ll"
@@ -112,7 +119,8 @@ impl Processor {
 pub fn main() -> ExitCode {
     let done = match CommandLine::parse().command {
         Command::Run(invocation) => run::run(&invocation),
-        Command::Bench { invocation, json, kernels } => bench::bench(&invocation, json, kernels),
+        Command::Bench { invocation, json, profile } => bench::bench(&invocation, json, profile),
+        Command::Explain(invocation) => explain::explain(invocation),
         Command::Compile(command) => compile::compile(&command),
         Command::Probe { processor, json } => probe::probe(&processor.options(), json),
         Command::Xref(search) => return xref::xref(&search),
@@ -138,8 +146,12 @@ impl Invocation {
         Ok(arrays.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
     }
 
+    fn options(&self) -> Options {
+        Options { entry: self.entry.clone(), backend: self.backend, ..self.processor.options() }
+    }
+
     fn compile(&self) -> Result<Function, Error> {
-        let options = Options { entry: self.entry.clone(), backend: self.backend, ..self.processor.options() };
+        let options = self.options();
         // SAFETY: the user asked to run this program, and the process holds nothing else that it could harm.
         let function = unsafe { Module::open(&self.file)?.compile_trusted(&options, !self.unchecked) }?;
         tilery::files::check_outputs(&self.outputs, function.results())?;

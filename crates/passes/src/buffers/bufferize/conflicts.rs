@@ -5,7 +5,7 @@ use tilery_ir::{Ir, Op};
 
 use super::liveness::Read;
 use super::places::{Access, Holder, Place, View};
-use super::{Body, builder_for};
+use super::{Body, Why, builder_for};
 
 /// A stretch of code around the op in hand.
 #[derive(Clone, Copy)]
@@ -40,12 +40,12 @@ impl Body<'_, '_> {
     /// elements if they matter.
     pub(super) fn destination(&mut self, ir: &mut Ir, write: &Write<'_>) -> Place {
         let place = self.place(ir, ir.operands(write.op)[write.operand]);
-        if !self.is_better_left(ir, write) && self.may_write(ir, place, write) {
+        let Some(why) = self.obstacle(ir, place, write) else {
             self.places.note_write(place);
             return place;
-        }
+        };
         let is_copy = self.liveness.needs(ir, write.op, write.operand);
-        self.duplicate(&mut builder_for(ir, write.op), write.op, place.buffer, is_copy)
+        self.duplicate(&mut builder_for(ir, write.op), write.op, place.buffer, is_copy, why)
     }
 
     /// Destinations for several operands of one op, apart from each other. They stay pinned for the caller.
@@ -78,27 +78,33 @@ impl Body<'_, '_> {
         next.zip(self.liveness.reads(result).last()).is_some_and(|(next, last)| last.position > next)
     }
 
-    fn may_write(&mut self, ir: &Ir, place: Place, write: &Write<'_>) -> bool {
-        let storage = self.places.storage(place.storage);
+    fn obstacle(&mut self, ir: &Ir, place: Place, write: &Write<'_>) -> Option<Why> {
+        let (dest, storage) = (ir.operands(write.op)[write.operand], self.places.storage(place.storage));
         let is_shared =
             |scope: &Scope| matches!(*scope, Scope::Loop { start, is_parallel: true, .. } if storage.born < start);
-        if storage.access == Access::ReadOnly || self.scopes.iter().any(is_shared) {
-            return false;
-        }
-        if self.options.copy_before_write && !self.liveness.is_unspecified(ir.operands(write.op)[write.operand]) {
-            return false;
-        }
-        self.loses_nothing(ir, place, write)
+        let reason = if storage.access == Access::ReadOnly {
+            "{value} lies in an argument or a constant, which must not change"
+        } else if self.scopes.iter().any(is_shared) {
+            "{value} is shared by the trips of a parallel loop"
+        } else if self.is_better_left(ir, write) {
+            "a later op overwrites {value} while this result is still needed"
+        } else if self.options.copy_before_write && !self.liveness.is_unspecified(dest) {
+            "copy-before-write is set"
+        } else {
+            return self.loss(ir, place, write);
+        };
+        Some(Why::about(dest, reason))
     }
 
-    /// Whether no tensor that is still to be read, and no unfinished op, has anything in the written memory.
-    pub(super) fn loses_nothing(&mut self, ir: &Ir, place: Place, write: &Write<'_>) -> bool {
+    /// A tensor that is still to be read, or an unfinished op, that has something in the written memory.
+    pub(super) fn loss(&mut self, ir: &Ir, place: Place, write: &Write<'_>) -> Option<Why> {
         let (written, position) = (write.part.unwrap_or(place.view), self.liveness.position(write.op));
         let storage = self.places.storage(place.storage);
         let (pins, mut holders) = (storage.pins.clone(), std::mem::take(&mut storage.holders));
-        let mut is_free = pins.iter().all(|&pinned| self.places.are_disjoint(pinned, written, false));
+        let is_pinned = pins.iter().any(|&pinned| !self.places.are_disjoint(pinned, written, false));
+        let mut loss = is_pinned.then(|| "this op, or one around it, already works in that memory".into());
         let (mut index, mut budget) = (holders.len(), MOST_READS);
-        while is_free && index > 0 {
+        while loss.is_none() && index > 0 {
             index -= 1;
             let holder = holders[index];
             let repeats = self.scopes.iter().find_map(|scope| match *scope {
@@ -111,14 +117,21 @@ impl Body<'_, '_> {
                 holders.swap_remove(index);
                 continue;
             }
-            is_free = (first..reads.len()).all(|at| {
+            loss = (first..reads.len()).find_map(|at| {
                 let read = self.liveness.reads(holder.tensor)[at];
                 budget = budget.saturating_sub(1);
-                budget > 0 && self.is_harmless(ir, holder, read, write, written, repeats)
+                let reason = match budget {
+                    0 => "{value} has too many later reads to rule out a conflict",
+                    _ if self.is_harmless(ir, holder, read, write, written, repeats) => return None,
+                    _ if read.position > position => "{value} is read again at {place}",
+                    _ if repeats.is_some() => "{value} is read again at {place}, on the loop's next trip",
+                    _ => "the same op also reads {value}",
+                };
+                Some(Why { reason, value: Some(holder.tensor), reader: Some(read.op) })
             });
         }
         self.places.storage(place.storage).holders = holders;
-        is_free
+        loss
     }
 
     /// Whether `read` sees the same after the write. `repeats` is the horizon of the outermost loop that can run

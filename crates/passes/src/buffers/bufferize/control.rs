@@ -230,7 +230,11 @@ impl Body<'_, '_> {
             let is_local = storage.born >= start && storage.access == Access::Owned;
             if !(is_local && taken.insert(self.places.class(place.storage))) {
                 let is_copy = self.liveness.needs(ir, edge.op(), edge.range(ir).start + carried.slot);
-                *place = self.duplicate(&mut Builder::before(ir, edge.op()), edge.op(), place.buffer, is_copy);
+                let why = super::Why::about(
+                    edge.values(ir)[carried.slot],
+                    "the loop may overwrite what it carries, and the memory of {value} is not its own",
+                );
+                *place = self.duplicate(&mut Builder::before(ir, edge.op()), edge.op(), place.buffer, is_copy, why);
             }
         }
         self.pass(ir, edge, carried, &places)
@@ -340,7 +344,9 @@ impl Body<'_, '_> {
             if moves && self.liveness.needs(ir, write, 0) {
                 written.push((to, part));
                 if is_overwritten(&written, &self.places) {
-                    source = self.duplicate(&mut Builder::before(ir, end), write, source.buffer, true);
+                    let why =
+                        super::Why::about(ir.operands(write)[0], "an insertion overwrites {value} before it is read");
+                    source = self.duplicate(&mut Builder::before(ir, end), write, source.buffer, true, why);
                 }
                 copies.push((source.buffer, dest.buffer, shaped::shallow_slices(ir, write)));
             }

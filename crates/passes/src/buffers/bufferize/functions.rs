@@ -201,7 +201,11 @@ impl Body<'_, '_> {
                     || (gives_new_buffers && !(is_own && given.insert((end, self.places.class(place.storage)))))
                 {
                     let is_copy = self.liveness.needs(ir, end, index);
-                    *place = self.duplicate(&mut Builder::before(ir, end), end, place.buffer, is_copy);
+                    let why = super::Why::about(
+                        ir.operands(end)[index],
+                        "each result needs a buffer of its own, which {value} lacks",
+                    );
+                    *place = self.duplicate(&mut Builder::before(ir, end), end, place.buffer, is_copy, why);
                 }
             }
             if self.options.boundary_layout == BoundaryLayout::Inferred && !has_fixed_types {

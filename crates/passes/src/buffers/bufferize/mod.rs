@@ -130,6 +130,26 @@ struct Module<'a> {
     summaries: FxHashMap<Op, Summary>,
 }
 
+/// The reason for a new buffer, as a [`Remark`](tilery_ir::remark::Remark) has it.
+#[derive(Clone, Copy)]
+struct Why {
+    reason: &'static str,
+    value: Option<Value>,
+    reader: Option<Op>,
+}
+
+impl From<&'static str> for Why {
+    fn from(reason: &'static str) -> Why {
+        Why { reason, value: None, reader: None }
+    }
+}
+
+impl Why {
+    fn about(value: Value, reason: &'static str) -> Why {
+        Why { value: Some(value), ..reason.into() }
+    }
+}
+
 /// The walk over one function.
 struct Body<'m, 'a> {
     module: &'m mut Module<'a>,
@@ -201,10 +221,10 @@ impl<'m, 'a> Body<'m, 'a> {
     }
 
     /// A new row-major buffer with the sizes of `model`, and its elements too if `is_copy`.
-    fn duplicate(&mut self, b: &mut Builder<'_>, op: Op, model: Value, is_copy: bool) -> Place {
+    fn duplicate(&mut self, b: &mut Builder<'_>, op: Op, model: Value, is_copy: bool, why: Why) -> Place {
         let ty = b.type_of(model);
         if let Some(ranked) = shaped::before_relaxing_cast(b, model).filter(|_| !ty.is_ranked()) {
-            let copy = self.duplicate(b, op, ranked, is_copy);
+            let copy = self.duplicate(b, op, ranked, is_copy, why);
             return Place { buffer: shaped::cast(b, copy.buffer, ty), ..copy };
         }
         let place = if ty.is_ranked() {
@@ -214,8 +234,10 @@ impl<'m, 'a> Body<'m, 'a> {
             let buffer = super::loops::alloc_like_unranked(b, model);
             self.places.new_storage(buffer, Access::Owned, self.liveness.position(op))
         };
-        if is_copy {
-            b.create(memref::Copy::on(model, place.buffer));
+        let copy = is_copy.then(|| b.create(memref::Copy::on(model, place.buffer)));
+        let read_at = why.reader.map(|reader| b.loc(reader));
+        for made in b.defining_op(place.buffer).into_iter().chain(copy) {
+            b.remark(made, why.reason, why.value, read_at);
         }
         place
     }
@@ -224,7 +246,7 @@ impl<'m, 'a> Body<'m, 'a> {
     fn convert(&mut self, b: &mut Builder<'_>, op: Op, place: Place, ty: Type) -> Result<Place, Diagnostic> {
         let place = match fits_layout(b.type_of(place.buffer), ty) {
             true => place,
-            false => self.duplicate(b, op, place.buffer, true),
+            false => self.duplicate(b, op, place.buffer, true, "it is passed where another layout is needed".into()),
         };
         let mut buffer = place.buffer;
         if b.type_of(buffer).memory_space() != ty.memory_space() {

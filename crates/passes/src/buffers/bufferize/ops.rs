@@ -71,7 +71,7 @@ impl Body<'_, '_> {
         }
         if let Some(&place) = ir.get::<memref::Dealloc>(op).and_then(|free| self.imported.get(&free.memref(ir))) {
             // If a tensor outlives the buffer that it lies in, freeing that is left to deallocation.
-            return if self.loses_nothing(ir, place, &Write::whole(op, 0)) { Ok(()) } else { self.retire(op) };
+            return if self.loss(ir, place, &Write::whole(op, 0)).is_none() { Ok(()) } else { self.retire(op) };
         }
         if self.tensor_operands(ir, op).is_empty()
             && !ir.results(op).iter().any(|&result| ir.type_of(result).is_tensor())
@@ -225,7 +225,8 @@ impl Body<'_, '_> {
         };
         if needs_copy {
             let is_copy = self.liveness.needs(b, op, 0);
-            source = self.duplicate(b, op, source.buffer, is_copy);
+            let why = super::Why::about(b.operands(op)[0], "the strides of {value} do not allow this view");
+            source = self.duplicate(b, op, source.buffer, is_copy, why);
         }
         if def == &tensor::ExtractSlice {
             let buffer = shaped::slice_with_shape(b, source.buffer, &shaped::literal_slices(b, op), ty.shape());
@@ -336,7 +337,13 @@ impl Body<'_, '_> {
             ir.producer::<memref::Alloc>(buffer).is_some() && ir.defining_block(buffer) == ir.parent_block(op);
         let place = match is_trusted {
             true => self.places.new_storage(buffer, access, if is_local { self.liveness.position(op) } else { 0 }),
-            false => self.duplicate(&mut Builder::before(ir, op), op, buffer, true),
+            false => self.duplicate(
+                &mut Builder::before(ir, op),
+                op,
+                buffer,
+                true,
+                "the memref may change while the tensor is needed".into(),
+            ),
         };
         self.places.storage(place.storage).is_on_stack =
             ir.producer::<memref::Alloca>(memref::view_root(ir, place.buffer)).is_some();

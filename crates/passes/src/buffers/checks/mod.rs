@@ -11,13 +11,25 @@ mod transfers;
 use tilery_dialects::arith::{self, FloatPredicate, IntPredicate};
 use tilery_dialects::shaped::{self, SizeExpr, SizeVar, Slice};
 use tilery_dialects::{cf, indices, math, scf};
-use tilery_ir::{Builder, Effect, IndexExpr, Ir, Op, Position, Type, Value};
+use tilery_ir::{Attr, Builder, Effect, Folded, IndexExpr, Ir, Op, Position, Type, Value};
 
 pub use memory::insert_checks;
 use prover::Trips;
 pub(super) use prover::read as read_formula;
 pub use shapes::check_tensor_shapes;
 pub use transfers::check_transfers;
+
+/// Erases the checks whose conditions have come to be constants that hold, once sizes and strides are spelled out.
+pub fn erase_settled_checks(ir: &mut Ir, root: Op) {
+    for check in ir.find_all::<cf::Assert>(root) {
+        let condition = check.condition(ir);
+        let folds = ir.defining_op(condition).and_then(|op| ir.def(op).fold?(ir, op));
+        let folded = if let Some([Folded::Constant(attr)]) = folds.as_deref() { Some(attr) } else { None };
+        if ir.constant(condition).or(folded).and_then(Attr::as_bool) == Some(true) {
+            ir.erase_op(check.op);
+        }
+    }
+}
 
 /// Remembers which loops a check may leave.
 #[derive(Default)]
