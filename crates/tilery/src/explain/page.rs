@@ -80,7 +80,7 @@ impl Explanation {
         // Unrolling repeats a check.
         remainders.sort();
         remainders.dedup();
-        if let Some(at) = kernel.ops.last().filter(|_| kernel.flops == 0.0).cloned() {
+        if let Some(at) = kernel.ops.last().filter(|_| kernel.flops == 0.0 && !kernel.plan.is_empty()).cloned() {
             let reason = "its result must be in memory, and no kernel that computes could store it there".into();
             remainders.push(Remainder { at, kind: "copy", what: format!("{} only moves data", kernel.name), reason });
         }

@@ -22,7 +22,8 @@ function showMemory() {
   const [width, left, lane] = [Math.max(600, section.clientWidth), 70, Math.min(20, 300 / lanes.length)];
   const top = lanes.length * lane + 14;
   const bottom = top + (planned.length ? 230 : 0);
-  const x = (step) => left + ((width - left - 14) * step) / Math.max(steps.length, greatest(buffers.map(end)));
+  const stepWidth = (width - left - 14) / greatest(buffers.map(end), steps.length);
+  const x = (step) => left + stepWidth * step;
   const y = (offset) => bottom - ((bottom - top) * offset) / (arenaBytes || 1);
   const box = (buffer) => {
     const isApart = buffer.offset === null;
@@ -37,13 +38,13 @@ function showMemory() {
       label && shape("text", { class: "name", x: x(buffer.from) + 4, y: upper + height / 2 + 4 }, label),
     ];
   };
-  const every = Math.ceil(44 / (x(1) - x(0)));
+  const every = Math.ceil(44 / stepWidth);
   const column = (step, number) => {
     const kernel = data.kernels.find((other) => other.name === step.kernel);
     return [
       shape("rect", {
         class: `step${step.kernel === document.body.dataset.shown ? " chosen" : ""}`, "data-kernel": step.kernel,
-        x: x(number), y: 0, width: x(1) - x(0), height: bottom + 20,
+        x: x(number), y: 0, width: stepWidth, height: bottom + 20,
         tip: `${step.kernel ?? step.label}, line ${step.line}`, onclick: () => goTo(step.line, kernel),
       }),
       number % every ? null : shape("text", { x: x(number + 0.5), y: bottom + 15, "text-anchor": "middle", "pointer-events": "none" }, step.line),
@@ -58,7 +59,7 @@ function showMemory() {
     shape("text", { x: (left + width) / 2, y: bottom + 32, "text-anchor": "middle" }, "the steps of a call, by their source lines")));
 }
 
-function showRemainders() {
+function showRemainders(most = 300) {
   const link = (line) => element("button", { class: "link", onclick: () => goTo(line) }, `line ${line}`);
   const linked = (text) => text.split(/\bline (\d+)/).map((piece, number) => (number % 2 ? link(Number(piece)) : piece));
   const kinds = ["copy", "allocation", "check"];
@@ -68,7 +69,9 @@ function showRemainders() {
       element("td", {}, link(line), " ", element("span", { class: "mono faint" }, op)),
       element("td", { class: "mono" }, what),
       element("td", {}, linked(reason)));
-  const rows = kinds.flatMap((kind) => data.remainders.filter((remainder) => remainder.kind === kind)).map(row);
-  find("#remainders .scroll").append(
-    rows.length ? table([["Kind"], ["Where"], ["What"], ["Why"]], rows) : element("p", { class: "empty" }, "None."));
+  const all = kinds.flatMap((kind) => data.remainders.filter((remainder) => remainder.kind === kind));
+  const rest = element("button", { class: "link", onclick: () => showRemainders(Infinity) }, `Show all ${all.length}`);
+  find("#remainders .scroll").replaceChildren(
+    all.length ? table([["Kind"], ["Where"], ["What"], ["Why"]], all.slice(0, most).map(row)) : "",
+    all.length > most || !all.length ? element("p", { class: "empty" }, all.length ? rest : "None.") : "");
 }
