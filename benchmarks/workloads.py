@@ -83,6 +83,31 @@ def squared_distances(a: Tensor, b: Tensor) -> Tensor:
     return (a[:, None] - b[None]).pow(2).sum(-1)
 
 
+def interleaved_rotary(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    even, odd = x[..., 0::2], x[..., 1::2]
+    return torch.stack((even * cos - odd * sin, even * sin + odd * cos), -1).flatten(-2)
+
+
+def shifted_windows(x: Tensor) -> Tensor:
+    return x.roll((-3, -3), (1, 2)).view(1, 8, 7, 8, 7, 96).transpose(2, 3).reshape(64, 49, 96)
+
+
+def grouped_queries(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    return attention_of_one_token(q, k.repeat_interleave(3, 1), v.repeat_interleave(3, 1))
+
+
+def loss() -> Case:
+    def per_row(scores: Tensor, labels: Tensor) -> Tensor:
+        return scores.logsumexp(-1) - scores.gather(1, labels[:, None])[:, 0]
+
+    return Apply(per_row), (*normal((128, 5000)), torch.randint(5000, (128,)))
+
+
+def in_bytes() -> Case:
+    a, b = (torch.randint(-128, 128, shape, dtype=torch.int8) for shape in [(128, 512), (512, 256)])
+    return Apply(lambda a, b: a.int() @ b.int()), (a, b)
+
+
 KERNELS: dict[str, Callable[[], Case]] = {
     "matmul_f64": lambda: product(torch.matmul, (384, 384), (384, 384), dtype=torch.float64),
     "matmul_f16": lambda: product(torch.matmul, (256, 512), (512, 256), dtype=torch.float16),
@@ -124,6 +149,21 @@ KERNELS: dict[str, Callable[[], Case]] = {
     "bilinear": lambda: layer(nn.Upsample(scale_factor=2, mode="bilinear"), 1, 32, 48, 48),
     "reflected_pad": lambda: layer(nn.ReflectionPad2d(3), 1, 32, 96, 96),
     "short_rows": lambda: layer(nn.Softmax(-1), 40000, 10),
+    "matmul_i8": in_bytes,
+    "interleaved_rotary": lambda: product(interleaved_rotary, (1, 16, 256, 64), (256, 32), (256, 32)),
+    "shifted_windows": lambda: product(shifted_windows, (1, 56, 56, 96)),
+    "grouped_queries": lambda: product(grouped_queries, (1, 9, 1, 64), *[(1, 3, 700, 64)] * 2),
+    "loss": loss,
+    "adaptive_pool": lambda: layer(nn.AdaptiveAvgPool2d(7), 1, 256, 20, 20),
+    "padded_average": lambda: layer(nn.AvgPool2d(3, 1, 1, count_include_pad=False), 1, 64, 56, 56),
+    "depthwise_1d": lambda: layer(nn.Conv1d(256, 256, 31, padding=15, groups=256), 1, 256, 400),
+    "conv_1d_strided": lambda: layer(nn.Conv1d(1, 128, 10, stride=5), 1, 1, 16000),
+    "flip": lambda: product(lambda x: x.flip(-1, -2), (16, 200, 200)),
+    "variance": lambda: product(lambda x: x.var(0), (1000, 700)),
+    "bicubic": lambda: layer(nn.Upsample(size=(100, 100), mode="bicubic"), 1, 8, 37, 37),
+    "aligned_corners": lambda: layer(nn.Upsample(size=(100, 100), mode="bilinear", align_corners=True), 1, 32, 37, 37),
+    "softplus": lambda: layer(nn.Mish(), 256, 1024),
+    "channel_shuffle": lambda: product(lambda x: x.view(4, 2, 58, 196).transpose(1, 2).contiguous(), (4, 116, 196)),
     "channel_means": lambda: product(lambda x: x.mean((2, 3)), (8, 512, 7, 7)),
 }
 

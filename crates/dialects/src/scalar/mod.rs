@@ -12,7 +12,7 @@ mod function;
 mod integer;
 
 use tilery_ir::attr::zero_extend;
-use tilery_ir::{Attr, Ir, Op, OpDef, Type};
+use tilery_ir::{Attr, Attrs, Ir, Op, OpDef, Type};
 
 pub use complex::{Reals, expand_complex};
 pub use format::format;
@@ -52,18 +52,18 @@ impl ScalarOp {
     }
 
     pub fn of_result(ir: &Ir, op: Op, result: usize) -> Option<ScalarOp> {
-        let function = *ir.def(op).interface::<Function>()?;
         let element = |value: Option<&tilery_ir::Value>| Some(ir.type_of(*value?).element());
-        let mut scalar = ScalarOp {
-            function,
-            first: element(ir.operands(op).first())?,
-            last: element(ir.operands(op).last())?,
-            output: element(ir.results(op).get(result))?,
-            result: result as u8,
-            case: 0,
-            promises: 0,
-        };
-        for (name, attr) in ir.attrs(op).iter().filter(|(name, _)| ir.def(op).declares_attr(name)) {
+        ir.def(op).interface::<Function>()?;
+        let types =
+            [element(ir.operands(op).first())?, element(ir.operands(op).last())?, element(ir.results(op).get(result))?];
+        Some(ScalarOp { result: result as u8, ..Self::new(ir.def(op), ir.attrs(op), types)? })
+    }
+
+    /// The first result of an op that is in no module. `types` are those that [`Self::types`] gives.
+    pub fn new(def: &OpDef, attrs: &Attrs, [first, last, output]: [Type; 3]) -> Option<ScalarOp> {
+        let mut scalar =
+            ScalarOp { function: *def.interface::<Function>()?, first, last, output, result: 0, case: 0, promises: 0 };
+        for (name, attr) in attrs.iter().filter(|(name, _)| def.declares_attr(name)) {
             match name {
                 "predicate" | "pred" | "roundingmode" => scalar.case = attr.case() as u8,
                 "overflowFlags" => scalar.promises = attr.case() as u8,
@@ -76,16 +76,7 @@ impl ScalarOp {
 
     /// An op without attributes whose operands and result all have the element type of `ty`.
     pub fn uniform(def: &OpDef, ty: Type) -> Option<ScalarOp> {
-        let (function, ty) = (*def.interface::<Function>()?, ty.element());
-        is_supported(ty).then_some(ScalarOp {
-            function,
-            first: ty,
-            last: ty,
-            output: ty,
-            result: 0,
-            case: 0,
-            promises: 0,
-        })
+        Self::new(def, &Attrs::default(), [ty.element(); 3])
     }
 
     /// The element types of the first and the last operand, and of the result.

@@ -33,12 +33,13 @@ impl Generator {
         let kinds = joined(reduces.iter().map(|&reduces| if reduces { "\"reduction\"" } else { "\"parallel\"" }));
         let (names, types) =
             (joined(inputs.iter().map(|read| &read.0.name)), joined(inputs.iter().map(|read| read.0.ty())));
-        let arguments =
-            joined(inputs.iter().enumerate().map(|(number, read)| format!("%in{number}: {}", read.0.element)));
+        let ins = if inputs.is_empty() { String::new() } else { format!("ins({names} : {types}) ") };
+        let arguments: String =
+            inputs.iter().enumerate().map(|(number, read)| format!("%in{number}: {}, ", read.0.element)).collect();
         let (out, element) = (output.0.typed(), output.0.element);
         let text = format!(
-            "%r = linalg.generic {{indexing_maps = [{maps}], iterator_types = [{kinds}]}}\n    ins({names} : {types}) outs({out}) {{\n\
-             ^bb0({arguments}, %out: {element}):\n{}  linalg.yield {yielded} : {element}\n}} -> $",
+            "%r = linalg.generic {{indexing_maps = [{maps}], iterator_types = [{kinds}]}}\n    {ins}outs({out}) {{\n\
+             ^bb0({arguments}%out: {element}):\n{}  linalg.yield {yielded} : {element}\n}} -> $",
             body.text
         );
         self.define(output.0.shape, element, bound, &text)
@@ -260,6 +261,7 @@ impl Generator {
         let mut image = [(); 3].map(|()| self.pick(&[2, 4, 4, 6, 7]));
         image[channel] = self.pick(&[2, 3, 4]);
         let x = if is_common && !self.one_in(3) { self.fresh(&image, self.element) } else { self.operand(3..=3) };
+        let x = if self.one_in(4) { self.spread(&x, |axis| axis != channel).unwrap_or(x) } else { x };
         let x = if self.random.bool() { self.pad_axes(x, |axis| axis != channel) } else { x };
         // The loops: the image's three axes, the output channel, and the window's two axes.
         let (mut sizes, element, mut indices) = (x.sizes(), x.element, dims(0..3));
@@ -296,6 +298,64 @@ impl Generator {
         Some(
             self.generic(&reduces, &inputs, output, |_, body| (body.add(&format!("arith.{op} %out, %in0 : $")), bound)),
         )
+    }
+
+    /// Puts a filler between the elements, as a transposed convolution does.
+    fn spread(&mut self, x: &Tensor, is_spread: impl Fn(usize) -> bool) -> Option<Tensor> {
+        let sizes = Some(x.sizes()).filter(|sizes| !sizes.contains(&0) && sizes.iter().product::<usize>() < 80)?;
+        let (starts, steps): (Vec<usize>, Vec<usize>) = (0..sizes.len())
+            .map(|axis| if is_spread(axis) { (self.random.usize(..3), self.pick(&[1, 2, 2, 3])) } else { (0, 1) })
+            .unzip();
+        let whole: Vec<usize> = (0..sizes.len()).map(|axis| starts[axis] + sizes[axis] * steps[axis]).collect();
+        let (x, filled) = (
+            self.cast(x, &sizes.iter().map(|&value| super::Size { value, is_dynamic: false }).collect::<Vec<_>>()),
+            self.filled(&whole, x.element),
+        );
+        let lists = [starts, sizes, steps].map(|list| format!("[{}]", joined(list))).join(" ");
+        let text = format!("%r = tensor.insert_slice {} into {}{lists} : {} into $", x.name, filled.name, x.ty());
+        Some(self.define(filled.shape, x.element, x.bound.max(3.0), &text))
+    }
+
+    /// Resizes or pads along one axis, with indices that are computed from positions and then clamped or reflected.
+    pub fn resampling(&mut self) -> Option<Tensor> {
+        let table = Some(self.operand(2..=2)).filter(|table| !table.sizes().contains(&0))?;
+        let (axis, mut sizes) = (self.pick(&[0, 1, 1]), table.sizes());
+        let (last, scale) = (sizes[axis] - 1, self.pick(&[0.25, 0.3, 0.5, 0.5, 1.0, 1.0, 2.0]));
+        sizes[axis] = (sizes[axis] as f64 / scale) as usize + self.random.usize(..7);
+        (sizes[0] * sizes[1] <= 2 * self.most_elements).then_some(())?;
+        let (shift, reflects) = (self.random.u8(..7), self.random.bool());
+        let position = |body: &mut Body, d: usize| {
+            let steps = [
+                format!("linalg.index {d} : index"),
+                "arith.index_cast @ : index to i64".into(),
+                "arith.sitofp @ : i64 to f32".into(),
+                format!("arith.mulf @, {} : f32", body.add(&format!("arith.constant {scale:.2} : f32"))),
+                "arith.fptosi @ : f32 to i64".into(),
+                format!("arith.subi @, {} : i64", body.add(&format!("arith.constant {} : i64", shift / 2))),
+                if reflects {
+                    "math.absi @ : i64".into()
+                } else {
+                    format!("arith.maxsi @, {} : i64", body.add("arith.constant 0 : i64"))
+                },
+                format!("arith.minsi @, {} : i64", body.add(&format!("arith.constant {last} : i64"))),
+            ];
+            steps.iter().fold(String::new(), |value, step: &String| body.add(&step.replace('@', &value)))
+        };
+        let mut picks = Vec::new();
+        if self.random.bool() {
+            let output = self.empty_along(&[0], &[sizes[axis]], Type::I64);
+            picks.push((self.generic(&[false], &[], output, |_, body| (position(body, 0), 0.0)), dims([axis])));
+        }
+        let output = self.empty_along(&[0, 1], &sizes, table.element);
+        Some(self.generic(&[false; 2], &picks, output, |_, body| {
+            let pick = if picks.is_empty() { position(body, axis) } else { "%in0".into() };
+            let mut indices = [
+                body.add(&format!("arith.index_cast {pick} : i64 to index")),
+                body.add(&format!("linalg.index {} : index", 1 - axis)),
+            ];
+            indices.rotate_left(axis);
+            (body.add(&format!("tensor.extract {}[{}] : {}", table.name, joined(indices), table.ty())), table.bound)
+        }))
     }
 
     /// Looks up rows or elements of a table by data.

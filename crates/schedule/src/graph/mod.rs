@@ -1,25 +1,34 @@
 //! The tensor work of one block as a graph of nests, and the steps that turn it into kernels.
 //!
-//! `read` builds the graph, `bytes` and `widen` take conversions out of contractions,
-//! `fuse` merges nests, `winograd`
-//! saves multiplications in convolutions, `split` parts long reductions, `algebra` cheapens bodies, `layout` orders
-//! each tensor's axes, `group` gathers nests that work on the same rows, `work` cuts those down to one task, `pack`
-//! reorders constants, and `write` puts launches of the kernels in place of the ops. `sources` tells
-//! which ops those were.
+//! | Step | What it does |
+//! |---|---|
+//! | `read` | Builds the graph |
+//! | `tables` | Simplifies gathers whose indices `evaluate` can compute |
+//! | `phases`, `winograd` | Save multiplications in convolutions |
+//! | `bytes`, `widen` | Take conversions out of contractions |
+//! | `fuse` | Merges nests |
+//! | `split` | Parts long reductions |
+//! | `algebra` | Cheapens bodies |
+//! | `layout` | Orders each tensor's axes |
+//! | `group`, `work` | Gather nests that work on the same rows, and cut those down to one task |
+//! | `pack` | Reorders constants |
+//! | `write` | Puts launches of the kernels in place of the ops; `sources` tells which those were |
 
 mod algebra;
 mod buffers;
 mod bytes;
-mod fit;
+mod evaluate;
 mod fuse;
 mod group;
 mod halo;
 mod layout;
 mod pack;
+mod phases;
 mod read;
 mod read_body;
 mod sources;
 mod split;
+mod tables;
 mod widen;
 mod winograd;
 mod work;
@@ -81,7 +90,8 @@ pub struct Step {
 
 /// Replaces the tensor work of `block`, and of the blocks inside it, by launches of kernels.
 pub fn schedule_block(ir: &mut Ir, block: Block, options: &Options, schedule: &mut Schedule) {
-    let on_tensors = read::read(ir, block, options);
+    let mut on_tensors = read::read(ir, block, options);
+    tables::tabulate_indices(&mut on_tensors);
     schedule_graph(ir, on_tensors, options, schedule);
     for op in ir.ops(block).collect::<Vec<Op>>() {
         if let Some(on_buffers) = buffers::read(ir, op, options) {
@@ -101,9 +111,14 @@ fn schedule_graph(ir: &mut Ir, mut graph: Graph, options: &Options, schedule: &m
         step.nest.nodes.iter_mut().for_each(|node| node.origin.0 = Some(ir.loc(step.anchor)));
     }
     let lineage = ir.remarks.is_some().then(|| sources::Lineage::of(ir, &graph));
+    graph.pin_gathered();
     bytes::contract_bytes(&mut graph, &options.machine);
     widen::widen_operands(&mut graph, &options.machine);
     fuse::fuse(&mut graph);
+    if phases::split_phases(&mut graph) {
+        fuse::fuse(&mut graph);
+    }
+    tables::cut_off_ends(&mut graph);
     winograd::transform_convolutions(&mut graph, &options.machine);
     split::split_long_reductions(&mut graph, &options.machine);
     for step in &mut graph.steps {
@@ -120,6 +135,14 @@ impl Graph {
     pub fn add_tensor(&mut self, shape: Vec<Index>, element: Type, source: Source) -> TensorId {
         self.tensors.push(Tensor { shape, element, source, escapes_as: None, is_pinned: false, order: None });
         self.tensors.len() - 1
+    }
+
+    /// An offset that depends on data counts elements in the original order.
+    fn pin_gathered(&mut self) {
+        for nest in self.steps.iter().map(|step| &step.nest) {
+            nest.loads()
+                .for_each(|(id, access)| self.tensors[access.tensor].is_pinned |= !nest.nodes[id].operands.is_empty());
+        }
     }
 
     /// For each tensor, whether it depends on constants alone.

@@ -203,9 +203,6 @@ impl<'a> Reader<'a> {
         {
             self.uniform.insert(nest.store.tensor, only.clone());
         }
-        for (id, access) in nest.loads() {
-            self.graph.tensors[access.tensor].is_pinned |= !nest.nodes[id].operands.is_empty();
-        }
         self.graph.steps.push(Step { nest: nest.without_unit_loops(), anchor });
     }
 

@@ -206,8 +206,7 @@ impl BodyReader<'_, '_> {
                     .any(|d| *formula == position(d) && self.shell.loops[d].extent == shape[axis]);
                 spans_axis || (bounds.min >= 0 && shape[axis].as_constant().is_some_and(|size| bounds.max < size))
             };
-            let formula = self.formula(index).or_else(|| super::fit::fitted(ir, ir.operands(op)[axis + 1], self.shell));
-            if let Some(formula) = formula.filter(is_inside) {
+            if let Some(formula) = self.formula(index).filter(is_inside) {
                 access.indices.push(formula);
                 continue;
             }

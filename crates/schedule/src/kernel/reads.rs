@@ -9,7 +9,7 @@ use super::evaluate::Evaluator;
 use super::loops::Writer;
 use super::tile::Cell;
 use super::vector_loop::LONGEST_SHUFFLED_STRIDE;
-use crate::nest::{Index, NodeId, Var, at, lane_offsets, stride};
+use crate::nest::{Index, NodeId, Var, at, covering_runs, lane_offsets, stride};
 
 impl Writer<'_> {
     fn transfer(&mut self, buffer: usize, index: Value, count: &Index) -> Transfer {
@@ -39,30 +39,29 @@ impl Writer<'_> {
         picks: &[i64],
     ) -> Value {
         let lanes = self.machine.lanes;
-        let parts = (self.s.bounds(span).max - 1).clamp(0, picks.iter().copied().max().unwrap_or(0)) / lanes + 1;
+        let end = self.s.bounds(span).max.max(1);
+        let firsts = covering_runs(picks.iter().copied().filter(|&pick| pick < end), lanes);
+        let part_of = |lane: i64| firsts.partition_point(|&first| first <= picks[lane as usize]) - 1;
         // The last of several runs overlaps the one before, which saves it a mask.
-        let start = |part: i64| {
-            span.as_constant().filter(|_| part > 0).map_or(part * lanes, |span| (part * lanes).min(span - lanes))
+        let start = |part: usize| {
+            span.as_constant().filter(|_| part > 0).map_or(firsts[part], |span| firsts[part].min(span - lanes))
         };
-        let read = |this: &mut Self, part: i64| {
+        let read = |this: &mut Self, part: usize| {
             let index = address(this, start(part));
             this.read_run(buffer, index, &(span.clone() - start(part)))
         };
-        // Where each lane's element is in `merged`, once its part is in.
-        let (mut merged, mut places) = (read(self, 0), picks.iter().map(|pick| pick % lanes).collect::<Vec<_>>());
-        if parts == 1 && !places.iter().copied().eq(0..lanes) {
-            return self.shuffle(merged, merged, |lane| places[lane as usize]);
+        let place = |lane: i64| (picks[lane as usize] - start(part_of(lane))).min(lanes - 1);
+        let mut merged = read(self, 0);
+        if firsts.len() == 1 && (0..lanes).any(|lane| place(lane) != lane) {
+            return self.shuffle(merged, merged, place);
         }
-        for part in 1..parts {
-            let (run, is_new) = (read(self, part), |lane: i64| picks[lane as usize] / lanes == part);
-            merged = self.shuffle(merged, run, |lane| {
-                if is_new(lane) {
-                    lanes + (picks[lane as usize] - start(part)).min(lanes - 1)
-                } else {
-                    places[lane as usize]
-                }
+        for part in 1..firsts.len() {
+            let run = read(self, part);
+            merged = self.shuffle(merged, run, |lane| match part_of(lane) {
+                own if own == part => lanes + place(lane),
+                _ if part == 1 => place(lane),
+                _ => lane,
             });
-            places = (0..lanes).collect();
         }
         merged
     }
@@ -176,17 +175,21 @@ impl Evaluator<'_> {
             );
             return w.read_picks(access.tensor, |w, ahead| address(w, &(first.clone() + ahead)), &span, &picks);
         }
-        let near =
-            lane_offsets(access.offset(), d, lanes, LONGEST_SHUFFLED_STRIDE * lanes).filter(|_| scattered.is_empty());
+        let is_near =
+            |picks: &Vec<i64>| covering_runs(picks.iter().copied(), lanes).len() as i64 <= LONGEST_SHUFFLED_STRIDE;
+        let is_transposed = place.plan.unrolled.is_some_and(is_across) && node.operands.is_empty();
+        let near = lane_offsets(access.offset(), d, lanes)
+            .filter(|picks| scattered.is_empty() && is_near(picks) && !is_transposed);
         if let (Some(mut picks), Some(count @ 1..)) = (near, count.as_constant()) {
             let used = &picks[..count.min(lanes) as usize];
             let (low, high) = used.iter().fold((0, 0), |(low, high), &pick| (pick.min(low), pick.max(high)));
-            picks.iter_mut().for_each(|pick| *pick = (*pick).clamp(low, high) - low);
+            picks.iter_mut().skip(count as usize).for_each(|unused| *unused = 0);
+            picks.iter_mut().for_each(|pick| *pick -= low);
             let address = |w: &mut Writer<'_>, ahead| address(w, &(first.clone() + low + ahead));
             return w.read_picks(access.tensor, address, &(high - low + 1).into(), &picks);
         }
         let (base, offsets) = match (step, count.as_constant()) {
-            (_, Some(count)) if node.operands.is_empty() && place.plan.unrolled.is_some_and(is_across) => {
+            (_, Some(count)) if is_transposed => {
                 let top = Cell { row: 0, ..cell };
                 let read = |lane| {
                     let offset = self.offset_in(w, access.offset(), top, lane);

@@ -2,7 +2,7 @@
 
 use super::Contraction;
 use crate::Machine;
-use crate::nest::{Facts, Nest, NodeId, NodeKind, TensorId, lane_offsets, likely, stride};
+use crate::nest::{Facts, Nest, NodeId, NodeKind, TensorId, covering_runs, lane_offsets, likely, stride};
 
 /// What may still be changed to suit the choice.
 pub struct Freedom<'a> {
@@ -105,8 +105,10 @@ impl Estimate<'_> {
             Some(1) => 1.0,
             Some(step @ 2..=LONGEST_SHUFFLED_STRIDE) => 2.0 * step as f64,
             _ if transposing_loop(nest, id, d, lanes).is_some() => TRANSPOSED,
-            _ if lane_offsets(access.offset(), d, lanes, lanes).is_some() => 2.0,
-            _ => gathered,
+            _ => lane_offsets(access.offset(), d, lanes)
+                .map(|offsets| covering_runs(offsets, lanes).len() as i64)
+                .filter(|&runs| runs <= LONGEST_SHUFFLED_STRIDE)
+                .map_or(gathered, |runs| gathered.min(2.0 * runs as f64)),
         };
         contraction.map_or(direct, |contraction| {
             direct.min(1.0 + STAGED / nest.volume(contraction.rows.iter().copied()) + 0.5 * f64::from(slides))

@@ -128,20 +128,20 @@ pub fn stride(offset: &Index, d: usize, lanes: i64) -> Option<i64> {
     if !(offset.clone() - Index::var(var) * factor).mentions(var) {
         return Some(factor);
     }
-    let offsets = offsets_in_lanes(offset, d, lanes)?;
+    let offsets = lane_offsets(offset, d, lanes)?;
     offsets.iter().zip(0..).all(|(&own, lane)| own == lane * offsets[1]).then_some(offsets[1])
 }
 
-/// How far each lane's `offset` is from the first lane's, if those distances are constants that all lie `within`
-/// that many elements.
-pub fn lane_offsets(offset: &Index, d: usize, lanes: i64, within: i64) -> Option<Vec<i64>> {
-    let is_near = |offsets: &Vec<i64>| {
-        offsets.iter().max().zip(offsets.iter().min()).is_some_and(|(high, low)| high.saturating_sub(*low) < within)
-    };
-    offsets_in_lanes(offset, d, lanes).filter(is_near)
+/// Where the fewest runs of `lanes` elements start that hold all of `offsets`.
+pub fn covering_runs(offsets: impl IntoIterator<Item = i64>, lanes: i64) -> Vec<i64> {
+    let mut starts: Vec<i64> = offsets.into_iter().collect();
+    starts.sort_unstable();
+    starts.dedup_by(|later, start| later.abs_diff(*start) < lanes as u64);
+    starts
 }
 
-fn offsets_in_lanes(offset: &Index, d: usize, lanes: i64) -> Option<Vec<i64>> {
+/// How far each lane's `offset` is from the first lane's, if those distances are constants.
+pub fn lane_offsets(offset: &Index, d: usize, lanes: i64) -> Option<Vec<i64>> {
     let var = Var::Loop(d);
     let in_lane = |lane| {
         offset.substitute(&mut |other| if other == var { Index::var(var) * lanes + lane } else { Index::var(other) })

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use tilery_ir::formula::Bounds;
 use tilery_ir::{Attr, Attrs, Diagnostic, Formula, Loc, OpDef, Type};
 
-pub use facts::{Facts, LoopSet, lane_offsets, stride};
+pub use facts::{Facts, LoopSet, covering_runs, lane_offsets, stride};
 
 pub type Index = Formula<Var>;
 
@@ -197,6 +197,15 @@ impl Nest {
         let (loops, store) = (self.loops.clone(), self.store.clone());
         let (result, estimate) = (ids[self.result], self.estimate.map(|id| ids[id]));
         Nest { loops, nodes: body.nodes, accumulators, result, store, panel: self.panel, estimate }.pruned()
+    }
+
+    /// The nest whose only accumulator starts from what `start` makes of its old start.
+    pub fn with_initial(&self, start: impl FnOnce(&mut Body, NodeId) -> NodeId) -> Nest {
+        let mut body = Body::default();
+        let ids = body.import(self, |body, _, node| body.add(node));
+        let old = self.accumulators[0].renumbered(&ids);
+        let accumulators = vec![Accumulator { initial: start(&mut body, old.initial), ..old }];
+        Nest { nodes: body.nodes, accumulators, result: ids[self.result], ..self.clone() }.pruned()
     }
 
     /// Keeps only the nodes and accumulators that the result depends on.
