@@ -47,7 +47,7 @@ pub fn generate(seed: u64) -> Program {
         has_specials,
         most_elements,
     };
-    let steps: [fn(&mut Generator) -> Option<Tensor>; 27] = [
+    let steps: [fn(&mut Generator) -> Option<Tensor>; 28] = [
         Generator::elementwise,
         Generator::elementwise,
         Generator::elementwise,
@@ -60,6 +60,7 @@ pub fn generate(seed: u64) -> Program {
         Generator::convolution,
         Generator::convolution,
         Generator::gather,
+        Generator::weighted,
         Generator::resampling,
         Generator::concatenation,
         Generator::transpose,

@@ -358,6 +358,32 @@ impl Generator {
         }))
     }
 
+    /// Scales each element by a small number that a few steps make of one of its positions.
+    pub fn weighted(&mut self) -> Option<Tensor> {
+        let x =
+            Some(self.operand(2..=3)).filter(|x| x.bound * 3.0 < exact_limit(x.element) && x.element != Type::I1)?;
+        let (all, axis): (Vec<usize>, _) = ((0..x.shape.len()).collect(), self.random.usize(..x.shape.len()));
+        let (output, bound) = (self.empty_along(&all, &x.sizes(), x.element), 3.0 * x.bound);
+        let (convert, multiply) = if x.element.is_float() { ("sitofp", "mulf") } else { ("trunci", "muli") };
+        Some(self.generic(&vec![false; all.len()], &[(x.clone(), dims(all))], output, |_, body| {
+            let three = body.add("arith.constant 3 : i64");
+            let steps = [
+                format!("linalg.index {axis} : index"),
+                "arith.index_cast @ : index to i64".into(),
+                "arith.muli @, @ : i64".into(),
+                format!("arith.shrui @, {three} : i64"),
+                format!("arith.andi @, {three} : i64"),
+                if x.element == Type::I64 {
+                    "math.absi @ : i64".into()
+                } else {
+                    format!("arith.{convert} @ : i64 to $")
+                },
+                format!("arith.{multiply} @, %in0 : $"),
+            ];
+            (steps.iter().fold(String::new(), |value, step: &String| body.add(&step.replace('@', &value))), bound)
+        }))
+    }
+
     /// Looks up rows or elements of a table by data.
     pub fn gather(&mut self) -> Option<Tensor> {
         let table = Some(self.operand(2..=2)).filter(|table| !table.sizes().contains(&0))?;

@@ -7,6 +7,7 @@
 //! | `phases`, `winograd` | Save multiplications in convolutions |
 //! | `bytes`, `widen` | Take conversions out of contractions |
 //! | `fuse` | Merges nests |
+//! | `hoist` | Makes tables of what follows from a few positions |
 //! | `split` | Parts long reductions |
 //! | `algebra` | Cheapens bodies |
 //! | `layout` | Orders each tensor's axes |
@@ -21,6 +22,7 @@ mod evaluate;
 mod fuse;
 mod group;
 mod halo;
+mod hoist;
 mod layout;
 mod pack;
 mod phases;
@@ -119,6 +121,7 @@ fn schedule_graph(ir: &mut Ir, mut graph: Graph, options: &Options, schedule: &m
         fuse::fuse(&mut graph);
     }
     tables::cut_off_ends(&mut graph);
+    hoist::hoist_positions(&mut graph);
     winograd::transform_convolutions(&mut graph, &options.machine);
     split::split_long_reductions(&mut graph, &options.machine);
     for step in &mut graph.steps {
