@@ -201,6 +201,11 @@ impl Grouper<'_> {
             nests.iter().flat_map(|nest| nest.accesses().map(|access| access.tensor)).collect();
         tensors.sort_unstable();
         tensors.dedup();
+        let stores = |step: &usize| self.graph.steps[*step].nest.store.tensor;
+        for step in members.iter().filter(|step| members.contains(&self.last_reader[stores(step)])) {
+            let old = self.graph.overwritten_by(*step, &self.last_reader);
+            tensors.retain(|&tensor| tensor != stores(step) || members.iter().all(|other| Some(stores(other)) != old));
+        }
         if let Some(mut feeder) = rows.feeder.take() {
             feeder.halos = halos(&rows, &nests, feeder.tensor, &self.nests(&feeder.steps));
             rows.extents.truncate(feeder.halos.len());

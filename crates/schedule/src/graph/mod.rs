@@ -9,7 +9,7 @@
 //! | `fuse` | Merges nests |
 //! | `hoist` | Makes tables of what follows from a few positions |
 //! | `split` | Parts long reductions |
-//! | `algebra` | Cheapens bodies |
+//! | `algebra`, `masked_rows` | Cheapen bodies |
 //! | `layout` | Orders each tensor's axes |
 //! | `group`, `work` | Gather nests that work on the same rows, and cut those down to one task |
 //! | `pack` | Reorders constants |
@@ -24,6 +24,7 @@ mod group;
 mod halo;
 mod hoist;
 mod layout;
+mod masked_rows;
 mod pack;
 mod phases;
 mod read;
@@ -127,6 +128,7 @@ fn schedule_graph(ir: &mut Ir, mut graph: Graph, options: &Options, schedule: &m
     for step in &mut graph.steps {
         step.nest = algebra::simplify(&step.nest, &options.machine);
     }
+    masked_rows::test_maxima_instead(&mut graph);
     layout::lay_out(&mut graph, options);
     let work = work::Work::of_groups(&graph, &group::group(&graph, options));
     let work = pack::pack_constants(&mut graph, work, options);
@@ -165,6 +167,17 @@ impl Graph {
             step.nest.loads().for_each(|load| last[load.1.tensor] = number);
         }
         last
+    }
+
+    /// An intermediate whose place the result of a step may take, as that reads each element last, and just before
+    /// it writes it.
+    pub fn overwritten_by(&self, step: usize, last_reader: &[usize]) -> Option<TensorId> {
+        let nest = &self.steps[step].nest;
+        let result =
+            Some(&self.tensors[nest.store.tensor]).filter(|tensor| matches!(tensor.source, Source::Computed))?;
+        let is_alike = |old: &Tensor| old.is_private() && old.element == result.element && old.shape == result.shape;
+        let mut read = nest.loads().map(|load| load.1.tensor).filter(|_| result.is_private() && !nest.is_reduction());
+        read.find(|&old| last_reader[old] == step && is_alike(&self.tensors[old]) && nest.updates_in_place(old))
     }
 
     /// `nest` with one row-major offset in each access.

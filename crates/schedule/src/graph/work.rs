@@ -53,9 +53,27 @@ impl Work {
                 work.add(graph, nest, &positions);
             }
             work.by_rows = work.nests.len();
+            // Later steps first, so that a whole chain ends up in the scratch of its first.
+            for &step in group.members.iter().rev() {
+                if let Some(old) = graph.overwritten_by(step, last_reader) {
+                    work.share_scratch(graph.steps[step].nest.store.tensor, old);
+                }
+            }
         }
         work.nests.extend(group.whole.iter().map(|&step| graph.flattened(&graph.steps[step].nest)));
         work
+    }
+
+    fn share_scratch(&mut self, new: TensorId, old: TensorId) {
+        let shape_of = |id: TensorId| self.scratch.iter().find(|entry| entry.0 == id).map(|entry| &entry.1);
+        if shape_of(new).is_some() && shape_of(new) == shape_of(old) {
+            self.scratch.retain(|entry| entry.0 != new);
+            self.nests
+                .iter_mut()
+                .flat_map(Nest::accesses_mut)
+                .filter(|access| access.tensor == new)
+                .for_each(|access| access.tensor = old);
+        }
     }
 
     /// `positions` has each loop's position in the whole, which is what all but the scratch is indexed by.

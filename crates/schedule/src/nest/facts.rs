@@ -102,10 +102,15 @@ impl Nest {
 
     /// The product, if each step just adds one to the only accumulator.
     pub fn summed_product(&self, add: &'static OpDef, multiply: &'static OpDef) -> Option<NodeId> {
+        self.folded_by(add).filter(|&id| self.nodes[id].is(multiply))
+    }
+
+    /// What each step combines with the only accumulator, if it does just that with `op`.
+    pub fn folded_by(&self, op: &'static OpDef) -> Option<NodeId> {
         let &[accumulator] = &self.accumulators[..] else { return None };
-        let sum = Some(&self.nodes[accumulator.next]).filter(|sum| sum.is(add))?;
-        let running = sum.operands.iter().position(|&id| self.nodes[id].kind == NodeKind::Running(0))?;
-        Some(sum.operands[1 - running]).filter(|&id| self.nodes[id].is(multiply))
+        let next = Some(&self.nodes[accumulator.next]).filter(|next| next.is(op))?;
+        let running = next.operands.iter().position(|&id| self.nodes[id].kind == NodeKind::Running(0))?;
+        Some(next.operands[1 - running])
     }
 
     /// For each node, whether computing `roots` takes it.
