@@ -16,6 +16,7 @@ pub mod slots;
 mod standalone;
 mod target;
 mod translate;
+#[cfg(target_arch = "x86_64")]
 mod x86;
 
 pub use executable::{Executable, Statistics};

@@ -16,7 +16,6 @@ use crate::executable::{Executable, Statistics};
 use crate::llvm::LlvmEmitter;
 use crate::services::Service;
 use crate::translate::translate;
-use crate::x86::X86Emitter;
 
 /// Modules that are compiled into one linker share their symbols.
 pub struct Linker<'t> {
@@ -114,9 +113,10 @@ impl<'t> Linker<'t> {
         };
         let level = self.target.x86_level().filter(|_| has_vectors || has_vector_parameters());
         let code = match (level, &self.target.cranelift) {
-            (Some(level), _) => translate(ir, func, X86Emitter::new(level), self)?,
-            (None, Some(isa)) => translate(ir, func, CraneliftEmitter::new(isa), self)?,
-            (None, None) => {
+            #[cfg(target_arch = "x86_64")]
+            (Some(level), _) => translate(ir, func, crate::x86::X86Emitter::new(level), self)?,
+            (_, Some(isa)) => translate(ir, func, CraneliftEmitter::new(isa), self)?,
+            (_, None) => {
                 let name = crate::standalone::own_symbol(func.name(ir));
                 translate(ir, func, LlvmEmitter::new(&self.target.processor, &name), self)?
             }

@@ -6,10 +6,12 @@
 mod builder;
 mod code;
 mod constants;
+mod decode;
 mod encode;
 mod opcodes;
 mod partial;
 mod select;
 
 use crate::Level;
+pub use decode::disassemble;
 pub use select::X86Emitter;
