@@ -6,7 +6,7 @@
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -17,8 +17,30 @@ const YIELD: Duration = Duration::from_millis(2);
 pub struct ThreadPool {
     shared: Arc<Shared>,
     /// Started by the first loop, so that a small program never pays for them.
-    workers: OnceLock<Vec<JoinHandle<()>>>,
+    workers: Mutex<Workers>,
     in_use: AtomicBool,
+}
+
+#[derive(Default)]
+struct Workers {
+    /// The [`generation`] in which they were started, or 0.
+    generation: usize,
+    threads: Vec<JoinHandle<()>>,
+}
+
+/// Counts the forks that have led to this process, from 1. A child has none of its parent's threads.
+fn generation() -> usize {
+    static GENERATION: AtomicUsize = AtomicUsize::new(1);
+    #[cfg(target_os = "linux")]
+    {
+        static WATCH: std::sync::Once = std::sync::Once::new();
+        extern "C" fn in_child() {
+            GENERATION.fetch_add(1, Relaxed);
+        }
+        // SAFETY: the handler only changes an atomic, which a new child may do.
+        WATCH.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
+    }
+    GENERATION.load(Relaxed)
 }
 
 type Task<'a> = &'a (dyn Fn(usize) + Sync);
@@ -65,7 +87,7 @@ impl ThreadPool {
         let runs = (0..threads.max(1)).map(|_| CacheLine::default()).collect();
         let (task, unfinished, is_closing) = Default::default();
         let shared = Arc::new(Shared { runs, task, unfinished, is_closing });
-        ThreadPool { shared, workers: OnceLock::new(), in_use: AtomicBool::new(false) }
+        ThreadPool { shared, workers: Mutex::default(), in_use: AtomicBool::new(false) }
     }
 
     pub fn threads(&self) -> usize {
@@ -80,18 +102,23 @@ impl ThreadPool {
         if count < 2 || threads < 2 || u32::try_from(count).is_err() || self.in_use.swap(true, Acquire) {
             return (0..count).for_each(task);
         }
-        let workers = self.workers.get_or_init(|| self.start_workers());
+        let mut workers = self.workers.lock().unwrap_or_else(PoisonError::into_inner);
+        if workers.generation != generation() {
+            let started = Workers { generation: generation(), threads: self.start_workers() };
+            std::mem::forget(std::mem::replace(&mut *workers, started));
+        }
         shared.task.0.store(std::ptr::from_ref(&task).cast_mut().cast(), Relaxed);
         shared.unfinished.0.store(count, Relaxed);
         for (index, run) in shared.runs.iter().enumerate().rev() {
             let boundary = |index: usize| (count * index).div_ceil(threads) as u64;
             run.0.bounds.store(boundary(index) | boundary(index + 1) << 32, SeqCst);
         }
-        for (worker, run) in workers.iter().zip(&shared.runs[1..]) {
+        for (worker, run) in workers.threads.iter().zip(&shared.runs[1..]) {
             if run.0.is_parked.load(SeqCst) {
                 worker.thread().unpark();
             }
         }
+        drop(workers);
         shared.work(0);
         while !wait_briefly(|| shared.unfinished.0.load(Acquire) == 0) {}
         self.in_use.store(false, Release);
@@ -162,7 +189,11 @@ fn wait_briefly(is_ready: impl Fn() -> bool) -> bool {
 impl Drop for ThreadPool {
     fn drop(&mut self) {
         self.shared.is_closing.store(true, SeqCst);
-        for worker in self.workers.take().into_iter().flatten() {
+        let workers = std::mem::take(self.workers.get_mut().unwrap_or_else(PoisonError::into_inner));
+        if workers.generation != generation() {
+            return std::mem::forget(workers);
+        }
+        for worker in workers.threads {
             worker.thread().unpark();
             worker.join().expect("workers abort rather than unwind");
         }

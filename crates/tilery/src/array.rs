@@ -155,7 +155,7 @@ impl Array {
     }
 
     /// Gathers the elements of a strided view of `source`. `None` if the view reaches outside it.
-    pub(crate) fn copy_view(&mut self, source: &[u8], offset: i64, strides: &[i64]) -> Option<()> {
+    pub fn copy_view(&mut self, source: &[u8], offset: i64, strides: &[i64]) -> Option<()> {
         let size = self.element_size();
         let (mut index, mut position) = (vec![0; self.shape.len()], offset);
         for element in self.data.chunks_exact_mut(size) {

@@ -15,9 +15,14 @@
 //! # Ok::<(), tilery::Error>(())
 //! ```
 
+// The command is here so that the Python package has it too. It uses the library as any caller would.
+extern crate self as tilery;
+
 mod ahead;
 mod array;
 mod boundary;
+#[doc(hidden)]
+pub mod command;
 mod constants;
 mod error;
 pub mod explain;

@@ -1,7 +1,5 @@
 //! The `tilery` command.
 
-mod command;
-
 fn main() -> std::process::ExitCode {
-    command::main()
+    tilery::command::main(std::env::args_os())
 }

@@ -7,7 +7,7 @@ use tilery_dialects::func::Func;
 use tilery_dialects::{bufferization, memref};
 use tilery_ir::diagnostic::suggest;
 use tilery_ir::parse::ParseOptions;
-use tilery_ir::{Diagnostic, Ir, OpDef, Source, with_deep_stack};
+use tilery_ir::{Diagnostic, Ir, OpDef, Source, Type, with_deep_stack};
 
 use crate::boundary::Boundary;
 use crate::function::Code;
@@ -43,6 +43,12 @@ impl Module {
         let source = source.unwrap_or_else(|| Arc::new(Source::new("<built>", "")));
         with_deep_stack(|| tilery_ir::verify::verify(&ir)).map_err(|error| Error::at(&source, &error))?;
         Ok(Module { ir, source, boundary: Boundary::default() })
+    }
+
+    /// The types of all arguments of the entry that `options` choose.
+    pub fn inputs(&self, options: &Options) -> Result<&'static [Type], Error> {
+        let entry = find_entry(&self.ir, options.entry.as_deref());
+        entry.map(|entry| entry.inputs(&self.ir)).map_err(|error| Error::at(&self.source, &error))
     }
 
     /// Makes an argument of the entry a constant, which is folded and packed once, as the module's own weights are.
@@ -122,7 +128,7 @@ pub(crate) fn find_entry(ir: &Ir, name: Option<&str>) -> Result<Func, Diagnostic
             if name.is_none() && nearest.is_empty() && !defined.is_empty() { "; name the entry to run" } else { "" };
         Diagnostic::new(ir.loc(ir.root()), format!("there is no function @{wanted}{nearest}{advice}"))
     })?;
-    let can_pass = |ty: &&tilery_ir::Type| {
+    let can_pass = |ty: &&Type| {
         let is_array = (ty.is_tensor() || ty.strided().is_some()) && ty.is_ranked();
         (is_array || !ty.is_shaped())
             && ty.element().complex_part().unwrap_or(ty.element()).bits().is_some_and(|bits| bits <= 64)

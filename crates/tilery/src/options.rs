@@ -44,6 +44,21 @@ pub enum Cpu {
     Baseline,
 }
 
+/// These read the names that the command line has.
+macro_rules! from_names {
+    ($($Choice:ty),*) => {$(
+        impl std::str::FromStr for $Choice {
+            type Err = String;
+
+            fn from_str(name: &str) -> Result<Self, String> {
+                ValueEnum::from_str(name, false).map_err(|_| format!("'{name}' is no {}", stringify!($Choice).to_lowercase()))
+            }
+        }
+    )*};
+}
+
+from_names!(Backend, Cpu);
+
 impl Default for Options {
     fn default() -> Self {
         let threads = std::thread::available_parallelism().map_or(1, usize::from);

@@ -116,8 +116,9 @@ impl Processor {
     }
 }
 
-pub fn main() -> ExitCode {
-    let done = match CommandLine::parse().command {
+/// The first argument is the name of the command.
+pub fn main(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> ExitCode {
+    let done = match CommandLine::parse_from(arguments).command {
         Command::Run(invocation) => run::run(&invocation),
         Command::Bench { invocation, json, profile } => bench::bench(&invocation, json, profile),
         Command::Explain(invocation) => explain::explain(invocation),

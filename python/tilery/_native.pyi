@@ -1,0 +1,53 @@
+from collections.abc import Sequence
+from typing import Any, Self, final
+
+VERSION: str
+
+def command(arguments: list[str]) -> int: ...
+def before_fork() -> None: ...
+def after_fork() -> None: ...
+
+class Function:
+    def __new__(
+        cls,
+        name: str,
+        data: bytes | None,
+        *,
+        entry: str | None = None,
+        threads: int | None = None,
+        backend: str = "native",
+        cpu: str = "host",
+        bind: dict[int, Any] = ...,
+        donate: Sequence[int] = ...,
+        trusted: bool = False,
+        numpy: bool = True,
+    ) -> Self: ...
+    def __call__(self, *values: Any, out: Any = None) -> Any: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def inputs(self) -> list[str]: ...
+    @property
+    def results(self) -> list[str]: ...
+    @property
+    def source(self) -> bytes: ...
+
+@final
+class Tensor:
+    def __new__(cls, shape: Sequence[int], element: str, data: bytes) -> Self: ...
+    @staticmethod
+    def copy_of(value: Any) -> Tensor: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def element(self) -> str: ...
+    def tobytes(self) -> bytes: ...
+    def __dlpack__(
+        self,
+        *,
+        stream: None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
