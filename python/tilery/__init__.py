@@ -21,7 +21,7 @@ if hasattr(os, "register_at_fork"):
 
 
 class Error(Exception):
-    """An error in a program or in what it is called with. Its place is in `file`, `line` and `column`, if it has one."""
+    """An error in a program or in what it is called with, at `file`, `line` and `column`, if it has one."""
 
     def __init__(self, message: str) -> None:
         super().__init__(message)

@@ -27,6 +27,7 @@ pub mod tensor;
 pub mod iteration;
 pub mod linalg;
 pub mod permutation;
+pub mod tm_tensor;
 pub mod transform;
 pub mod vector;
 
@@ -53,6 +54,7 @@ pub fn new_registry() -> Registry {
     tensor::register(&mut registry);
 
     linalg::register(&mut registry);
+    registry.add_ops(tm_tensor::OPS);
     vector::register(&mut registry);
     transform::register(&mut registry);
     spellings::register(&mut registry);

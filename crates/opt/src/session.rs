@@ -10,7 +10,7 @@ use tilery_ir::parse::{ParseOptions, parts};
 use tilery_ir::print::{PrintOptions, print};
 use tilery_ir::verify::verify;
 use tilery_ir::{Diagnostic, Ir, Op, Registry, Source, Traits};
-use tilery_passes::{Options, Pass, scalar};
+use tilery_passes::{Options, Pass, scalar, structured};
 
 use crate::flags::{Action, Settings};
 use crate::pipeline::Step;
@@ -190,6 +190,7 @@ impl<'a> Session<'a> {
 fn runnable(ir: &Ir) -> Ir {
     let mut copy = ir.clone();
     let root = copy.root();
+    structured::lower_tm_tensor(&mut copy, root);
     // The calls that are left make their callers impossible to run, which is reported for each.
     _ = scalar::lower_runner_calls(&mut copy, root);
     copy
@@ -197,6 +198,7 @@ fn runnable(ir: &Ir) -> Ir {
 
 fn interpret(ir: &mut Ir, entry: &str, checks_leaks: bool, out: &mut (dyn Write + Send)) -> Result<(), Diagnostic> {
     let root = ir.root();
+    structured::lower_tm_tensor(ir, root);
     scalar::lower_runner_calls(ir, root)?;
     match tilery_interp::run(ir, entry, Vec::new(), out)?.leaks[..] {
         [loc, ..] if checks_leaks => Err(Diagnostic::new(loc, "this buffer is never freed")),

@@ -12,9 +12,10 @@ use tilery_schedule::{Machine, Options, Schedule};
 
 type Done = Result<(), Diagnostic>;
 
-/// The interpreter takes a module as it is, but for its schedule, its scale and the runner's printing functions.
+/// The interpreter takes a module as it is, but for its schedule, its scale, `tm_tensor` and the runner's printing functions.
 pub fn for_interpreter(ir: &mut Ir) -> Done {
     tilery_passes::transform::apply_schedule(ir)?;
+    structured::lower_tm_tensor(ir, ir.root());
     vectors::fix_scale(ir, ir.root())?;
     scalar::lower_runner_calls(ir, ir.root())
 }
@@ -38,6 +39,7 @@ fn simplify_and_schedule(ir: &mut Ir, options: &Options) -> Result<Schedule, Dia
     scalar::index_to_arith(ir, root);
     scalar::inline(ir, root);
     scalar::symbol_dce(ir, root);
+    structured::lower_tm_tensor(ir, root);
     structured::decompose(ir, root)?;
     // Before any rewrite that takes the shapes to agree.
     if options.is_checked {

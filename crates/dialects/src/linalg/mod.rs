@@ -8,7 +8,7 @@ mod generic;
 mod named;
 mod pack;
 mod structured;
-mod syntax;
+pub(crate) mod syntax;
 
 pub use bodies::{Function, unsigned_cast};
 pub use composite::{

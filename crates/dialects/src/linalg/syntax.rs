@@ -8,7 +8,7 @@ use tilery_ir::{Op, Type};
 use super::element_of;
 
 /// `ins(%a : t) outs(%b : u)`, where an empty group is left out.
-pub(super) const OPERANDS: Directive =
+pub(crate) const OPERANDS: Directive =
     Directive { name: "operands", parse: parse_operands, print: print_operands, attrs: &[] };
 
 const GROUPS: [(&str, &str); 2] = [("ins", "inputs"), ("outs", "outputs")];

@@ -12,6 +12,7 @@ mod passes;
 mod specialize;
 mod tile;
 mod tile_fusion;
+mod tm_tensor;
 mod unit_dims;
 mod vectorize;
 
@@ -26,6 +27,7 @@ pub(crate) use passes::PASSES;
 pub use specialize::{specialize, specialize_op};
 pub use tile::{Shares, Tiled, TiledReduction, tile_reduction, tile_using_for, tile_using_forall};
 pub use tile_fusion::{fuse_into, tile_and_fuse};
+pub use tm_tensor::lower_tm_tensor;
 pub use unit_dims::{UnitDimOptions, add_empty_patterns, add_unit_dim_patterns, fold_unit_dims};
 pub use vectorize::vectorize;
 

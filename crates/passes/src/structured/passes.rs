@@ -17,6 +17,7 @@ pub(crate) static PASSES: &[Pass] = &[
         "Merge elementwise generics and reshapes into their only user",
         fuse_elementwise
     ),
+    pass!("tm-tensor-to-loops", "Write the ops of tm_tensor as loops on tensors and as linalg ops", lower_tm_tensor),
     pass!("linalg-decompose", "Write softmax, pack, concat, gather and their kin with simpler ops", decompose, ?),
     pass!(
         "convert-elementwise-to-linalg",
