@@ -207,6 +207,10 @@ impl Settings {
     }
 }
 
+pub(crate) fn all() -> impl Iterator<Item = (&'static str, &'static str)> {
+    FLAGS.iter().map(|flag| (flag.name, flag.about))
+}
+
 pub(crate) fn help(passes: &[&'static Pass]) -> String {
     let mut text =
         "Reads MLIR, runs passes on it and prints it.\n\nUsage: tilery opt [FILE|-] [FLAGS] [PASSES]\n\nFlags:\n"
@@ -230,5 +234,5 @@ pub(crate) fn help(passes: &[&'static Pass]) -> String {
             row(&mut text, format!("    {}={}", option.name, option.default), option.about);
         }
     }
-    text
+    text + "\nExamples:\n  tilery opt model.mlir --canonicalize --cse\n  tilery opt model.mlir --emit-bytecode -o model.mlirbc\n"
 }

@@ -7,6 +7,7 @@ mod flags;
 mod output;
 mod pipeline;
 mod session;
+pub mod terminal;
 
 use std::io::{self, Read, Write};
 use std::path::Path;
@@ -63,6 +64,13 @@ impl Driver {
         self.command(arguments, streams, false)
     }
 
+    /// The name and the description of each long flag and of each pass.
+    pub fn flags(&self) -> impl Iterator<Item = (&'static str, &'static str)> + use<> {
+        flags::all()
+            .filter(|flag| flag.0.len() > 1)
+            .chain(self.passes.clone().into_iter().map(|pass| (pass.name, pass.about)))
+    }
+
     fn command(&self, arguments: &[String], streams: Streams<'_>, ends_process: bool) -> Status {
         let Streams { stdin, stdout, stderr } = streams;
         let (status, message) = match Settings::parse(arguments, &self.passes, ends_process) {
@@ -76,7 +84,8 @@ impl Driver {
             },
         };
         // If this fails too, there is nowhere left to say so.
-        _ = writeln!(stderr, "error: {message}");
+        let message = format!("error: {message}");
+        _ = writeln!(stderr, "{}", if ends_process { terminal::highlight(&message) } else { message });
         status
     }
 

@@ -14,6 +14,7 @@ use tilery_passes::{Options, Pass, scalar, structured};
 
 use crate::flags::{Action, Settings};
 use crate::pipeline::Step;
+use crate::terminal::{Progress, highlight};
 
 pub(crate) struct Session<'a> {
     registry: &'a Arc<Registry>,
@@ -55,7 +56,8 @@ impl<'a> Session<'a> {
             for error in errors {
                 is_clean = false;
                 out.flush()?;
-                _ = writeln!(self.stderr, "{}", self.source.render(&error));
+                let shown = self.source.render(&error);
+                _ = writeln!(self.stderr, "{}", if self.settings.ends_process { highlight(&shown) } else { shown });
             }
         }
         if self.settings.is_timed {
@@ -69,6 +71,9 @@ impl<'a> Session<'a> {
     }
 
     fn transform(&mut self, part: Range<usize>) -> Result<Ir, Diagnostic> {
+        let Settings { dumps, checks_semantics, ends_process, .. } = self.settings;
+        let is_silent = dumps.before.is_empty() && dumps.after.is_empty() && !dumps.on_failure && !checks_semantics;
+        let _progress = (*ends_process && is_silent).then(|| Progress::new("Transforming"));
         let reading = ParseOptions { range: Some(part), ..self.settings.reading.clone() };
         let mut ir = self.timed("(parse)", |s| tilery_bytecode::read(s.source, s.registry, &reading))?;
         let root = ir.root();

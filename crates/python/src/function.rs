@@ -60,9 +60,11 @@ impl Function {
             module = module.bind(number, bound.push_mut(argument).clone());
         }
         let module = donate.into_iter().fold(module, Module::donate);
-        // SAFETY: the caller vouches for a trusted module.
-        let compile =
-            || if trusted { unsafe { module.compile_trusted(&options, true) } } else { module.compile(&options) };
+        let compile = || match trusted {
+            // SAFETY: the caller vouches for the module.
+            true => unsafe { module.compile_trusted(&options, true) },
+            false => module.compile(&options),
+        };
         let function = detached(py, compile)?.map_err(raise)?;
         let dtype = |ty: &Type| {
             let name = Dtype::of(ty.element()).and_then(Dtype::numpy_name).filter(|_| numpy || !ty.is_shaped());

@@ -88,7 +88,7 @@ impl<'a> View<'a> {
     #[inline]
     pub fn bytes_mut(&mut self) -> Option<&mut [u8]> {
         // SAFETY: a writable view comes from a mutable borrow, and any bytes are a value of an `Element`.
-        self.is_writable.then(|| unsafe { self.bytes.as_mut() })
+        if self.is_writable { Some(unsafe { self.bytes.as_mut() }) } else { None }
     }
 
     /// Compiled code may write through this if the view is writable.

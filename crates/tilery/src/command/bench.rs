@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use tilery::explain::{Explanation, KernelProfile, Profile};
 use tilery::{Array, Error, Function, Limits};
 
-use super::{Invocation, finish_printing};
+use super::{Invocation, Progress, finish_printing};
 
 /// Long enough for the threads to start and the caches to fill.
 const WARM_UP: Duration = Duration::from_millis(30);
@@ -42,6 +42,7 @@ pub fn bench(invocation: &Invocation, as_json: bool, shows_kernels: bool) -> Res
 
 /// Writes the results of one call, and then gives the times of many, least first.
 pub fn time(invocation: &Invocation, function: &Function, inputs: &[Array]) -> Result<Vec<Duration>, Error> {
+    let _progress = Progress::new("Timing");
     let call = || function.call_printing_to(inputs, &mut io::sink());
     tilery::files::write(&invocation.outputs, &call()?)?;
     let repeat = |duration: Duration, fewest: usize| {
@@ -68,6 +69,7 @@ pub fn profile(
 ) -> Result<(Explanation, Profile), Error> {
     let options = invocation.options();
     let explanation = Explanation::new(function, &options, !invocation.unchecked)?;
+    let _progress = Progress::new("Profiling");
     let profile = explanation.profile(function, inputs, times.len(), Limits::measure(&options)?)?;
     Ok((explanation, profile))
 }

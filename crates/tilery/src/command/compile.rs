@@ -7,7 +7,7 @@ use clap::Args;
 use tilery::{Emit, Error, Module, Options};
 use tilery_opt::write_whole;
 
-use super::{Processor, finish_printing};
+use super::{Processor, Progress, finish_printing};
 
 #[derive(Args)]
 pub struct Compile {
@@ -38,7 +38,9 @@ pub fn compile(command: &Compile) -> Result<(), Error> {
         return Err(Error::in_file(output, "the header takes this name; choose another ending"));
     }
     let options = Options { entry: entry.clone(), ..processor.options() };
+    let progress = Progress::new("Compiling");
     let artifact = Module::open(file)?.compile_ahead(&options, *emit, target.as_deref(), !unchecked)?;
+    drop(progress);
     if output.as_os_str() == "-" {
         let mut out = std::io::BufWriter::new(std::io::stdout().lock());
         return finish_printing(artifact.write(&mut out).and_then(|()| out.flush()));

@@ -2,6 +2,7 @@
 
 mod bench;
 mod compile;
+mod completions;
 mod explain;
 mod probe;
 mod run;
@@ -12,6 +13,7 @@ use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
 use tilery::{Array, Backend, Cpu, Error, Function, Module, Options};
+use tilery_opt::terminal::{Progress, highlight};
 
 /// A tensor compiler and runtime that speaks MLIR
 #[derive(Parser)]
@@ -52,6 +54,7 @@ enum Command {
     )]
     Compile(compile::Compile),
     /// Measure this machine's peak of multiply-adds, and how fast it reads from each cache and from memory
+    #[command(after_help = "Example:\n  tilery probe --threads 1 --json")]
     Probe {
         #[command(flatten)]
         processor: Processor,
@@ -76,6 +79,9 @@ enum Command {
         #[arg(long, hide = true)]
         stdio: bool,
     },
+    /// Print a script that has a shell complete tilery's commands, flags and passes
+    #[command(after_help = "Example:\n  source <(tilery completions bash)")]
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -126,19 +132,24 @@ pub fn main(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> ExitCode
         Command::Probe { processor, json } => probe::probe(&processor.options(), json),
         Command::Xref(search) => return xref::xref(&search),
         Command::Lsp { .. } => tilery_lsp::serve(tilery_dialects::registry()).map_err(Error::new),
+        Command::Completions { shell } => completions::completions(shell),
         Command::Opt { arguments } => {
-            let mut driver = tilery_opt::Driver::default();
-            driver.passes.extend(tilery::PASSES);
-            return driver.main(&arguments);
+            return driver().main(&arguments);
         }
     };
     done.map_or_else(
         |error| {
-            eprintln!("{error}");
+            eprintln!("{}", highlight(&error.to_string()));
             ExitCode::FAILURE
         },
         |()| ExitCode::SUCCESS,
     )
+}
+
+fn driver() -> tilery_opt::Driver {
+    let mut driver = tilery_opt::Driver::default();
+    driver.passes.extend(tilery::PASSES);
+    driver
 }
 
 impl Invocation {
@@ -152,7 +163,7 @@ impl Invocation {
     }
 
     fn compile(&self) -> Result<Function, Error> {
-        let options = self.options();
+        let (options, _progress) = (self.options(), Progress::new("Compiling"));
         // SAFETY: the user asked to run this program, and the process holds nothing else that it could harm.
         let function = unsafe { Module::open(&self.file)?.compile_trusted(&options, !self.unchecked) }?;
         tilery::files::check_outputs(&self.outputs, function.results())?;

@@ -5,10 +5,12 @@ use std::io::{self, Write};
 use serde_json::json;
 use tilery::{Bandwidth, Error, Limits, Options};
 
-use super::finish_printing;
+use super::{Progress, finish_printing};
 
 pub fn probe(options: &Options, as_json: bool) -> Result<(), Error> {
+    let progress = Progress::new("Measuring");
     let limits = Limits::measure(options)?;
+    drop(progress);
     let read =
         |read: &Bandwidth| json!({ "level": read.level, "bytes": read.bytes, "gb_s": read.bytes_per_second / 1e9 });
     let reads: Vec<_> = limits.bandwidths.iter().map(read).collect();
