@@ -4,11 +4,13 @@
 //! `unrealized_conversion_cast` stands between them, until the other is changed too.
 
 mod bridge;
+pub mod gpu;
 pub mod llvm;
+pub mod spirv;
 
 use tilery_passes::Pass;
 
 /// Every pass of this crate.
 pub fn passes() -> impl Iterator<Item = &'static Pass> {
-    [llvm::PASSES].into_iter().flatten()
+    [gpu::PASSES, llvm::PASSES, spirv::PASSES].into_iter().flatten()
 }

@@ -11,7 +11,7 @@ ops! {
         regions: { body: One },
         traits: [ISOLATED, SINGLE_BLOCK, NO_TERMINATOR, GRAPH_REGIONS, SYMBOL_TABLE],
         syntax: "{?{sym_name}?} {attrs:keyword} {body}{@block}",
-        directives: [Directive { name: "block", parse: ensure_block, print: |_, _| {}, attrs: &[] }],
+        directives: [BLOCK],
         default_dialect: "builtin",
         verify: verify_module,
     }
@@ -25,6 +25,9 @@ ops! {
         fold: fold_cast,
     }
 }
+
+/// Gives an empty body its one block.
+pub(crate) const BLOCK: Directive = Directive { name: "block", parse: ensure_block, print: |_, _| {}, attrs: &[] };
 
 fn ensure_block(p: &mut OpParser<'_, '_>) -> Parsed<()> {
     let body = p.state.regions[0];

@@ -6,6 +6,7 @@ pub mod builtin;
 pub mod cf;
 pub mod complex;
 pub mod func;
+pub mod gpu;
 pub mod index;
 pub mod indices;
 pub mod interfaces;
@@ -17,6 +18,7 @@ pub mod rt;
 pub mod scalar;
 pub mod scf;
 pub mod spellings;
+pub mod spirv;
 pub mod ub;
 
 pub mod bufferization;
@@ -46,6 +48,8 @@ pub fn new_registry() -> Registry {
     registry.add_enums(&[&index::PREDICATE]);
     scf::register(&mut registry);
     llvm::register(&mut registry);
+    gpu::register(&mut registry);
+    spirv::register(&mut registry);
     arith::register(&mut registry);
     affine::register(&mut registry);
 

@@ -7,7 +7,7 @@ use tilery_dialects::{scalar, ub};
 use tilery_ir::types::compatible_shapes;
 use tilery_ir::{Attr, Type};
 
-use crate::{Array, MemRef, Run};
+use crate::{Array, MemRef, Remote, Run};
 
 /// A number's bit pattern, zero-extended, or `None` for poison. A complex number is its two parts as
 /// they lie in memory.
@@ -21,6 +21,8 @@ pub enum Datum {
     Array(Array),
     MemRef(Arc<MemRef>),
     Function(Func),
+    /// A tensor that an accelerator holds. No handler sees one that needs its elements.
+    Remote(Arc<Remote>),
 }
 
 impl Datum {
@@ -88,6 +90,7 @@ impl Datum {
                 let has_shape = !ty.is_ranked() || compatible_shapes(array.shape(), ty.shape());
                 ty.is_shaped() && array.element() == ty.element() && has_shape
             }
+            Datum::Remote(tensor) => ty.is_tensor() && compatible_shapes(&tensor.shape, ty.shape()),
             Datum::MemRef(_) | Datum::Function(_) => false,
         }
     }

@@ -4,6 +4,7 @@
 //! It favours strictness over speed: unspecified values are poison, and whatever compiled code could
 //! get wrong silently (an access out of bounds or after a free, a branch on poison) is an error at its op.
 
+mod accelerator;
 mod array;
 mod datum;
 pub mod equivalence;
@@ -18,6 +19,7 @@ use std::io::Write;
 use tilery_dialects::func::Func;
 use tilery_ir::{Diagnostic, Ir, Loc, Symbols, Type};
 
+pub use accelerator::{Accelerator, Remote, run_accelerated};
 pub use array::{Array, for_each_index};
 pub use datum::{Datum, Scalar};
 pub use handlers::Handlers;

@@ -14,7 +14,7 @@ use tilery_ir::types::Shape;
 use tilery_ir::{Block, DYNAMIC, Diagnostic, Ir, Op, Region, Symbols, Traits, Value};
 
 use crate::handlers::Handler;
-use crate::{Array, Datum, MemRef, Memory, Scalar, ops};
+use crate::{Accelerator, Array, Datum, MemRef, Memory, Scalar, ops};
 
 /// Why a program stops early. A plain message completes a sentence that starts with the name of the
 /// op whose handler returns it.
@@ -38,6 +38,9 @@ pub struct Machine<'a> {
     pub globals: FxHashMap<Op, Datum>,
     /// Whether the clock stands still, so that two runs can be compared.
     pub(crate) is_repeatable: bool,
+    /// Inside a GPU kernel, which of its threads is running.
+    pub(crate) thread: Option<Arc<ops::Thread>>,
+    pub(crate) accelerator: Option<&'a dyn Accelerator>,
     out: &'a mut dyn Write,
     values: SecondaryMap<Value, Option<Datum>>,
     plans: SecondaryMap<Op, Option<Plan>>,
@@ -65,6 +68,8 @@ impl<'a> Machine<'a> {
             memory,
             globals,
             is_repeatable: steps_left != u64::MAX,
+            thread: None,
+            accelerator: None,
             out,
             values,
             plans,
@@ -128,7 +133,7 @@ impl<'a> Machine<'a> {
         if self.depth == MOST_DEPTH {
             return Err(format!("recurses more than {MOST_DEPTH} blocks deep").into());
         }
-        self.steps_left = self.steps_left.checked_sub(1).ok_or(TOO_LONG)?;
+        self.count_step()?;
         self.depth += 1;
         for op in ir.ops(block).take_while(|&op| !ir.def(op).has(Traits::TERMINATOR)) {
             self.run_op(op)?;
@@ -137,7 +142,17 @@ impl<'a> Machine<'a> {
         Ok(())
     }
 
+    pub(crate) fn count_step(&mut self) -> Run<()> {
+        self.steps_left = self.steps_left.checked_sub(1).ok_or(TOO_LONG)?;
+        Ok(())
+    }
+
     pub fn run_op(&mut self, op: Op) -> Run<()> {
+        if let Some(accelerator) = self.accelerator
+            && crate::accelerator::offer(self, accelerator, op).map_err(|fault| fault.at(self.ir, op))?
+        {
+            return Ok(());
+        }
         let done = match self.plans[op].or_else(|| self.plan(op)) {
             Some(Plan::Elementwise(scalar)) => ops::elementwise(self, op, scalar),
             Some(Plan::Handler(handler)) => handler(self, op),
@@ -208,8 +223,9 @@ impl Machine<'_> {
     /// An operand of `user`, moved out if nothing reads it later, so that it can be changed without a
     /// copy. The handler must not read the value again.
     pub fn take(&mut self, user: impl Into<Op>, value: Value) -> Datum {
+        let user = user.into();
         match self.get(value) {
-            Datum::Array(_) if self.is_last_use(user.into(), value) => self.remove(value),
+            Datum::Array(_) | Datum::Remote(_) if self.is_last_use(user, value) => self.remove(value),
             datum => datum.clone(),
         }
     }
@@ -226,6 +242,11 @@ impl Machine<'_> {
     /// Moves a value out, for a handler that will [`set`](Self::set) it again.
     pub fn remove(&mut self, value: Value) -> Datum {
         self.values[value].take().expect("a value is defined before it is used")
+    }
+
+    /// Swaps what `values` hold with `others`.
+    pub(crate) fn exchange(&mut self, values: &[Value], others: &mut [Option<Datum>]) {
+        values.iter().zip(others).for_each(|(&value, other)| std::mem::swap(&mut self.values[value], other));
     }
 
     fn is_last_use(&self, user: Op, value: Value) -> bool {
@@ -285,6 +306,7 @@ impl Machine<'_> {
     pub fn shape(&self, value: Value) -> Run<Shape> {
         match self.get(value) {
             Datum::MemRef(view) => Ok(view.sizes.clone()),
+            Datum::Remote(tensor) => Ok(tensor.shape.clone()),
             _ if !self.ir.type_of(value).is_shaped() => Ok(Shape::new()),
             _ => self.array(value).map(|array| array.shape().into()),
         }

@@ -1,6 +1,6 @@
 //! The ops of arith, index, ub and complex. An elementwise op on a vector of higher rank is repeated for each row.
 
-use tilery_dialects::arith::{self, IntPredicate};
+use tilery_dialects::arith::{self, FloatPredicate, IntPredicate};
 use tilery_dialects::scalar::{Conversion, FloatFunction, Function, IntFunction};
 use tilery_dialects::{complex, index, llvm, permutation};
 use tilery_ir::{Attr, Builder, Elements, Op, OpDef, OpState, Type, Value};
@@ -126,7 +126,9 @@ fn compute(b: &mut Builder<'_>, op: Op) -> Converted {
             FPToSI => &llvm::FPToSI,
             FPToUI => &llvm::FPToUI,
             ExtF => &llvm::FPExt,
-            TruncF if b.attr(op, "roundingmode").is_some() => return Some(vec![round_as_told(b, op)]),
+            TruncF if b.attr(op, "roundingmode").is_some() => {
+                return Some(vec![round_as_told(b, arith::TruncF { op })]);
+            }
             TruncF => &llvm::FPTrunc,
             Bitcast | IndexCast | IndexCastUI => return Some(vec![reinterpret(b, op, function)?]),
             _ => return None,
@@ -177,11 +179,37 @@ fn reinterpret(b: &mut Builder<'_>, op: Op, conversion: Conversion) -> Option<Va
     }))
 }
 
-fn round_as_told(b: &mut Builder<'_>, op: Op) -> Value {
-    // LLVM's numbers, in the order of `arith::Rounding`.
-    let mode = [1, 3, 2, 0, 4][b.attr(op, "roundingmode").map_or(0, Attr::case) as usize];
-    let model = OpState::new(&llvm::ConstrainedFPTrunc).attr("roundingmode", Attr::i64(mode));
-    by_rows(b, op, model.attr("fpExceptionBehavior", Attr::i64(0)))
+/// Rounds to the nearest, and then steps to a neighbour. The mode of LLVM's constrained intrinsic is only a promise
+/// about the processor's state, and changes no result.
+fn round_as_told(b: &mut Builder<'_>, op: arith::TruncF) -> Value {
+    use {FloatPredicate::*, arith::Rounding::*};
+    let (x, ty, mode) = (op.input(b), b.type_of(op.result(b)), op.roundingmode(b).map(arith::Rounding::of));
+    let (wide, integers) = (b.type_of(x), ty.with_element(Type::int(ty.element().bits().unwrap_or(0))));
+    let nearest = arith::cast(b, &arith::TruncF, x, ty);
+    let (bits, one) = (arith::cast(b, &arith::Bitcast, nearest, integers), arith::int_constant(b, 1, integers));
+    let [outer, inner] = [&arith::AddI, &arith::SubI].map(|step| {
+        let bits = arith::binary(b, step, bits, one);
+        arith::cast(b, &arith::Bitcast, bits, ty)
+    });
+    let (back, zero) = (arith::cast(b, &arith::ExtF, nearest, wide), arith::zero(b, wide));
+    let is_positive = arith::cmpf(b, Ogt, x, zero);
+    let (up, down) = (arith::select(b, is_positive, outer, inner), arith::select(b, is_positive, inner, outer));
+    let (is_low, is_high) = (arith::cmpf(b, Olt, back, x), arith::cmpf(b, Ogt, back, x));
+    match mode {
+        Some(Upward) => arith::select(b, is_low, up, nearest),
+        Some(Downward) => arith::select(b, is_high, down, nearest),
+        Some(TowardZero) => {
+            let is_beyond = arith::select(b, is_positive, is_high, is_low);
+            arith::select(b, is_beyond, inner, nearest)
+        }
+        Some(NearestAway) => {
+            let next = arith::cast(b, &arith::ExtF, outer, wide);
+            let (behind, ahead) = (arith::binary(b, &arith::SubF, x, back), arith::binary(b, &arith::SubF, next, x));
+            let is_tie = arith::cmpf(b, Oeq, behind, ahead);
+            arith::select(b, is_tie, outer, nearest)
+        }
+        _ => nearest,
+    }
 }
 
 /// An op with two results, in terms of those with one.

@@ -46,7 +46,7 @@ fn inner_type(text: &str) -> Option<Type> {
 }
 
 /// Splits at each `separator` that no bracket encloses.
-fn split(text: &str, separator: char) -> impl Iterator<Item = &str> {
+pub(crate) fn split(text: &str, separator: char) -> impl Iterator<Item = &str> {
     let mut depth = 0;
     let is_split = move |character: char| {
         let is_outside = depth == 0;

@@ -115,7 +115,11 @@ kinds! {
 impl Kind {
     /// The kind of a reduction, scan or product; the products add unless they say otherwise.
     pub fn of(ir: &Ir, op: impl Into<Op>) -> Kind {
-        ir.attr(op, "kind").map_or(Kind::Add, |kind| KINDS[kind.case() as usize].0)
+        ir.attr(op, "kind").map_or(Kind::Add, |kind| Kind::of_case(kind.case()))
+    }
+
+    pub(crate) fn of_case(case: u32) -> Kind {
+        KINDS[case as usize].0
     }
 
     /// The kind that the `arith` op of this name combines by.

@@ -22,7 +22,10 @@ pub(crate) fn successor(m: &mut Machine<'_>, op: Op) -> Run<Option<usize>> {
         Ok(Some(0))
     } else if ir.is(op, &ub::Unreachable) {
         Err("was reached".into())
-    } else if ir.successors(op).is_empty() && ir.def(op).has(Traits::TERMINATOR) && ir.def(op).dialect() != "llvm" {
+    } else if ir.successors(op).is_empty()
+        && ir.def(op).has(Traits::TERMINATOR)
+        && !matches!(ir.def(op).dialect(), "llvm" | "spirv")
+    {
         Ok(None)
     } else {
         Err("cannot be interpreted".into())

@@ -5,6 +5,8 @@ mod contents;
 mod control;
 mod elementwise;
 mod functions;
+mod gpu;
+mod grid;
 mod linalg;
 mod memref;
 mod tensor;
@@ -16,6 +18,8 @@ use std::sync::LazyLock;
 pub(crate) use control::successor;
 pub(crate) use elementwise::elementwise;
 pub(crate) use functions::call_external;
+pub(crate) use grid::Thread;
+pub(crate) use tensor::{check_shape, regrouped_shape};
 
 use crate::Handlers;
 
@@ -26,6 +30,7 @@ pub(crate) fn handlers() -> &'static Handlers {
         control::register(&mut handlers);
         elementwise::register(&mut handlers);
         functions::register(&mut handlers);
+        gpu::register(&mut handlers);
         memref::register(&mut handlers);
         tensor::register(&mut handlers);
         linalg::register(&mut handlers);

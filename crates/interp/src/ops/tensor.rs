@@ -37,14 +37,14 @@ pub(super) fn result_type(m: &Machine<'_>, op: impl Into<Op>) -> Type {
 }
 
 /// Checks that the type of the op's result allows `shape`.
-pub(super) fn check_shape(m: &Machine<'_>, op: impl Into<Op>, shape: &[i64]) -> Run<()> {
+pub(crate) fn check_shape(m: &Machine<'_>, op: impl Into<Op>, shape: &[i64]) -> Run<()> {
     let ty = result_type(m, op);
     let fits = (!ty.is_ranked() || compatible_shapes(shape, ty.shape())) && shape.iter().all(|&size| size >= 0);
     if fits { Ok(()) } else { Err(format!("gives the shape {shape:?}, which is not that of a {ty}").into()) }
 }
 
 /// The shape of the result of an `expand_shape` or `collapse_shape`.
-pub(super) fn regrouped_shape(m: &Machine<'_>, op: Op) -> Run<Shape> {
+pub(crate) fn regrouped_shape(m: &Machine<'_>, op: Op) -> Run<Shape> {
     let (ir, source) = (m.ir, m.shape(m.ir.operands(op)[0])?);
     let joined = |shape: &[i64]| -> Shape {
         shaped::groups(ir, op)

@@ -64,6 +64,29 @@ pub fn approximate_vector_math(ir: &mut Ir, root: Op, instructions: Instructions
     }
 }
 
+/// The arithmetic for one math op on scalars of `f32` or `f64`, if it needs no exact function for any argument.
+pub fn approximate_scalar(b: &mut Builder<'_>, op: Op, instructions: Instructions) -> Option<Value> {
+    use FloatFunction::*;
+    let (ty, &Function::Float(function)) = (b.type_of(b.result(op)), b.def(op).interface()?) else { return None };
+    let is_whole = match function {
+        PowF | FPowI => small_exponent(b, b.operands(op)[1]).is_some(),
+        _ => !matches!(function, Sin | Cos),
+    };
+    is_whole.then(|| approximate(&mut Lanes { b, ty, instructions }, op, function))?
+}
+
+/// The sine or cosine of an `f32`, by way of `f64`, and whether the argument is small enough for that.
+pub fn approximate_sine(b: &mut Builder<'_>, x: Value, is_cosine: bool, instructions: Instructions) -> (Value, Value) {
+    functions::sine(&mut Lanes { b, ty: Type::F32, instructions }, x, is_cosine)
+}
+
+/// The exponent, if it is a constant for which a power is a few multiplications.
+pub fn small_exponent(ir: &Ir, exponent: Value) -> Option<i64> {
+    let exponent = ir.constant(exponent)?.as_uniform()?;
+    let exponent = exponent.as_f64().or(exponent.as_int().map(|int| int as f64))?;
+    [-1.0, 1.0, 2.0, 3.0, 4.0].contains(&exponent).then_some(exponent as i64)
+}
+
 /// Each needs a few registers.
 const MOST_INTERLEAVED: usize = 4;
 
@@ -94,9 +117,8 @@ fn approximate(l: &mut Lanes<'_, '_>, op: Op, function: FloatFunction) -> Option
         }
         PowF | FPowI => {
             let y = l.b.operands(op)[1];
-            let exponent = l.b.constant(y).and_then(|attr| attr.as_uniform());
-            match exponent.and_then(|exponent| exponent.as_f64().or(exponent.as_int().map(|int| int as f64))) {
-                Some(whole @ (-1.0 | 1.0 | 2.0 | 3.0 | 4.0)) => functions::small_power(l, x, whole as i64),
+            match small_exponent(l.b, y) {
+                Some(whole) => functions::small_power(l, x, whole),
                 _ if is_single && l.b.is(op, &math::PowF) => {
                     let (value, is_handled) = functions::power(l, x, y);
                     l.or_exactly(op, value, is_handled)

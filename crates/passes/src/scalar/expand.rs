@@ -76,7 +76,8 @@ pub fn division(b: &mut Builder<'_>, op: Op) -> Option<Value> {
     Some(arith::select(b, is_off, corrected, quotient))
 }
 
-fn extreme(b: &mut Builder<'_>, op: Op) -> Option<Value> {
+/// A minimum or a maximum as comparisons and a choice.
+pub fn extreme(b: &mut Builder<'_>, op: Op) -> Option<Value> {
     use {FloatFunction::*, IntFunction::*};
     let &[x, y] = b.operands(op) else { return None };
     let takes_x = match *b.def(op).interface()? {
@@ -120,7 +121,7 @@ pub(super) fn scaling(b: &mut Builder<'_>, op: Op) -> Option<Value> {
 }
 
 /// Computes each result of an op with two of them on its own. Integers have at most 64 bits.
-pub(super) fn two_results(b: &mut Builder<'_>, op: Op) -> Option<Vec<Value>> {
+pub fn two_results(b: &mut Builder<'_>, op: Op) -> Option<Vec<Value>> {
     let (x, y) = (*b.operands(op).first()?, *b.operands(op).last()?);
     Some(match *b.def(op).interface()? {
         Function::Float(FloatFunction::SinCos) => vec![arith::unary(b, &math::Sin, x), arith::unary(b, &math::Cos, x)],

@@ -25,7 +25,10 @@ pub(crate) use to_branches::flatten;
 
 pub use complex::{expand_complex_ops, split_complex};
 pub use cse::{are_equivalent, cse, erase_dead_ops};
-pub use expand::{division as expand_division, expand_arith, index_to_arith};
+pub use expand::{
+    division as expand_division, expand_arith, extreme as expand_extreme, index_to_arith,
+    two_results as expand_two_results,
+};
 pub use globals::lower_ml_globals;
 pub use hoist::{hoist_invariants, is_harmless};
 pub use legalize::legalize;

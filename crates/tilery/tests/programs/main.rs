@@ -37,13 +37,14 @@ fn programs(folder: &Path) -> Vec<PathBuf> {
     paths.into_iter().flat_map(|path| if path.is_dir() { programs(&path) } else { vec![path] }).collect()
 }
 
-/// The llvm dialect is only read and written, and the transform dialect is run by the compiler.
+/// The llvm and spirv dialects are only read and written, the gpu dialect is only interpreted, and the transform
+/// dialect is run by the compiler.
 fn check_coverage(paths: &[PathBuf]) -> Result<(), Failed> {
     let registry = tilery_dialects::registry();
     let mut missing: BTreeSet<&str> = registry
         .ops()
         .iter()
-        .filter(|def| !["llvm", "transform"].contains(&def.dialect()))
+        .filter(|def| !["gpu", "llvm", "spirv", "transform"].contains(&def.dialect()))
         .map(|def| def.name)
         .collect();
     for path in paths {
