@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use tilery::{Array, Module, Options, Type};
+use tilery::{Array, Backend, Module, Options, Type};
 use tilery_interp::Datum;
 use tilery_ir::parse::{ParseOptions, parse};
 use tilery_ir::{Diagnostic, Ir, Source};
@@ -32,7 +32,7 @@ const PIPELINES: &[&[&str]] = &[
 /// The shape, and each element's bits unless it is poison.
 type Outcome = (Vec<i64>, Vec<Option<u128>>);
 
-pub fn check(program: &Program, seed: u64) -> Result<(), String> {
+pub fn check(program: &Program, seed: u64, on_vulkan: bool) -> Result<(), String> {
     let (text, inputs) = (program.to_string(), program.inputs());
     let source = Arc::new(Source::new("program", text.as_str()));
     let ir =
@@ -55,6 +55,13 @@ pub fn check(program: &Program, seed: u64) -> Result<(), String> {
         let options =
             Options { threads: random.usize(1..=4), miniature: [1, 64, 512, 4096][random.usize(..4)], ..options };
         let way = format!("{way}, {} threads, caches {} times smaller", options.threads, options.miniature);
+        compare(&way, &|| compiled(&text, &inputs, &options).map_err(|error| error.to_string()))?;
+    }
+    if on_vulkan {
+        // A miniature device is planned for as hardware is, and has small buffers.
+        let options =
+            Options { backend: Backend::Vulkan, miniature: [1, 1, 64, 4096][random.usize(..4)], ..Options::default() };
+        let way = format!("vulkan, buffers {} times smaller", options.miniature);
         compare(&way, &|| compiled(&text, &inputs, &options).map_err(|error| error.to_string()))?;
     }
     Ok(())

@@ -17,11 +17,12 @@ pub struct Failure {
     pub problem: String,
 }
 
-/// Checks the program that `seed` stands for.
-pub fn run(seed: u64) -> Result<(), Failure> {
+/// Checks the program that `seed` stands for, on the Vulkan back end too if `on_vulkan`.
+pub fn run(seed: u64, on_vulkan: bool) -> Result<(), Failure> {
     let program = generate(seed);
-    let Err(problem) = check::check(&program, seed) else { return Ok(()) };
-    let smaller =
-        program.parts().find_map(|part| Some(Failure { problem: check::check(&part, seed).err()?, program: part }));
+    let Err(problem) = check::check(&program, seed, on_vulkan) else { return Ok(()) };
+    let smaller = program
+        .parts()
+        .find_map(|part| Some(Failure { problem: check::check(&part, seed, on_vulkan).err()?, program: part }));
     Err(smaller.unwrap_or(Failure { program, problem }))
 }

@@ -3,18 +3,22 @@
 //! [`schedule`] reads each block as a `graph` of `nest`s, fuses them, lays out their tensors, and leaves a
 //! launch op for each kernel. Once those are bufferized, [`Schedule::lower_launches`] makes them calls, and
 //! [`Schedule::generate`] writes each kernel's function, to which the `kernel` module has given a plan.
+//! For a GPU, `workgroups` plans and writes the kernels instead.
 
 mod graph;
 mod kernel;
 mod launch;
 mod machine;
 mod nest;
+mod workgroups;
 
 use rustc_hash::FxHashMap;
 use tilery_ir::{Builder, Elements, Ir, Loc, Op, Position, Type};
 
 pub use kernel::Cost;
+pub use launch::Launch;
 pub use machine::Machine;
+pub use workgroups::{Device, Dispatch, scalar_words};
 
 use kernel::{Kernel, KernelPlan};
 use nest::Index;
@@ -39,6 +43,8 @@ pub struct Schedule {
     pub sources: Vec<(usize, Vec<Loc>)>,
     /// Starts no symbol of the module.
     prefix: String,
+    /// The GPU that the kernels are for, if any.
+    device: Option<Device>,
 }
 
 /// A constant that a kernel computes from other constants.
@@ -51,9 +57,9 @@ pub struct Preparation {
     pub output: Elements,
 }
 
-/// Replaces the tensor work in the module's functions by launches.
-pub fn schedule(ir: &mut Ir, options: &Options) -> Schedule {
-    let mut schedule = Schedule { prefix: "kernel_".into(), ..Schedule::default() };
+/// Replaces the tensor work in the module's functions by launches, for a `device` or else for the processor.
+pub fn schedule(ir: &mut Ir, options: &Options, device: Option<Device>) -> Schedule {
+    let mut schedule = Schedule { prefix: "kernel_".into(), device, ..Schedule::default() };
     while ir.ops(ir.top()).filter_map(|op| ir.symbol_name(op)).any(|name| name.starts_with(&schedule.prefix)) {
         schedule.prefix.insert(0, '_');
     }

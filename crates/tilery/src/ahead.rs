@@ -8,7 +8,7 @@ use tilery_ir::Diagnostic;
 use tilery_schedule::{Machine, Schedule};
 
 use crate::module::find_entry;
-use crate::{Cpu, Error, Module, Options, constants, generate};
+use crate::{Cpu, Error, Module, Options, constants, generate, vulkan};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Emit {
@@ -18,26 +18,36 @@ pub enum Emit {
     Asm,
     /// LLVM IR with the same C interface, also for RISC-V and POWER
     Llvm,
+    /// The kernels as one SPIR-V module for Vulkan, and a header that says how to dispatch them
+    Spirv,
 }
 
 /// What [`Module::compile_ahead`] makes.
 pub struct Artifact {
-    program: Standalone,
-    emit: Emit,
+    contents: Contents,
+}
+
+enum Contents {
+    Program(Box<Standalone>, Emit),
+    Shaders { words: Vec<u32>, header: String },
 }
 
 impl Artifact {
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        match self.emit {
-            Emit::Obj => self.program.write_object(out),
-            Emit::Asm => self.program.write_listing(out),
-            Emit::Llvm => self.program.write_llvm(out),
+        match &self.contents {
+            Contents::Program(program, Emit::Obj) => program.write_object(out),
+            Contents::Program(program, Emit::Asm) => program.write_listing(out),
+            Contents::Program(program, _) => program.write_llvm(out),
+            Contents::Shaders { words, .. } => words.iter().try_for_each(|word| out.write_all(&word.to_le_bytes())),
         }
     }
 
     /// The C header that declares the entry.
     pub fn header(&self) -> &str {
-        &self.program.header
+        match &self.contents {
+            Contents::Program(program, _) => &program.header,
+            Contents::Shaders { header, .. } => header,
+        }
     }
 }
 
@@ -51,6 +61,15 @@ impl Module {
         is_checked: bool,
     ) -> Result<Artifact, Error> {
         let Module { mut ir, source, .. } = self;
+        if emit == Emit::Spirv {
+            if triple.is_some() {
+                return Err(Error::new("SPIR-V is the same for every target"));
+            }
+            let shaders =
+                find_entry(&ir, options.entry.as_deref()).and_then(|entry| vulkan::shaders(ir, entry, is_checked));
+            let shaders = shaders.map_err(|error| Error::at(&source, &error))?;
+            return Ok(Artifact { contents: Contents::Shaders { header: shaders.describe(), words: shaders.words } });
+        }
         let host = Options { cpu: Cpu::Host, ..options.clone() }.target()?;
         let (target, is_for_host) = target(options.cpu, emit, triple).map_err(Error::new)?;
         let machine = options.machine(&target, is_for_host);
@@ -67,7 +86,7 @@ impl Module {
             };
             linker.finish_standalone(&entry, options.threads, |globals| prepare(&schedule, &host, globals), describe)
         });
-        Ok(Artifact { program: program.map_err(located)?, emit })
+        Ok(Artifact { contents: Contents::Program(Box::new(program.map_err(located)?), emit) })
     }
 }
 

@@ -52,6 +52,7 @@ pub(crate) type Timings = Vec<Timing>;
 pub(crate) enum Code {
     Native(Box<Native>),
     Interpreted(Box<Ir>),
+    Vulkan(Box<tilery_gpu::Program>),
 }
 
 impl Function {
@@ -77,7 +78,7 @@ impl Function {
         self.signature.homes[result]
     }
 
-    /// What the back ends made; `None` for the interpreter.
+    /// What the back ends made; `None` for the interpreter and for Vulkan.
     pub fn statistics(&self) -> Option<Statistics> {
         if let Code::Native(native) = &self.code { Some(native.statistics()) } else { None }
     }
@@ -125,6 +126,9 @@ impl Function {
         };
         let results = match &self.code {
             Code::Native(native) => native.call(self, inputs, outputs, output, hooks.should_stop, timings)?,
+            Code::Vulkan(program) => {
+                crate::vulkan::call(program, self, inputs, output, hooks.should_stop)?.into_iter().map(Some).collect()
+            }
             Code::Interpreted(ir) => {
                 crate::interpreted::call(ir, self, inputs, output)?.into_iter().map(Some).collect()
             }

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use tilery_interp::{Datum, Fault};
+use tilery_interp::{Datum, Fault, Finished, Remote, Run};
 use tilery_ir::{Diagnostic, Ir, Type};
 
 use crate::{Array, Function, View};
@@ -13,21 +13,45 @@ pub fn call(
     inputs: &mut [View<'_>],
     output: &mut (dyn Write + Send),
 ) -> Result<Vec<Array>, Diagnostic> {
-    let located = |fault: Fault| Diagnostic { loc: function.loc, ..fault.at(ir, ir.root()) };
     let argument =
         |(array, &ty): (&View<'_>, &Type)| Datum::from_bytes(ty, &array.signed_shape(), array.bytes().to_vec());
-    let arguments = inputs.iter().zip(function.inputs()).map(argument).collect::<Result<_, _>>().map_err(located)?;
-    let result = |(datum, &ty): (Datum, &Type)| {
-        let array = datum.into_array(ty).map_err(located)?;
-        let shape: Vec<usize> = array.shape().iter().map(|&extent| extent as usize).collect();
-        Array::from_bytes(&shape, ty.element(), &array.to_bytes().map_err(located)?.0)
-            .map_err(|error| function.error(error))
-    };
-    let outcome = tilery_interp::run(ir, &function.name, arguments, output)?;
-    for (input, contents) in outcome.arguments.iter().enumerate().filter(|(input, _)| function.is_donated(*input)) {
+    let arguments: Run<_> = inputs.iter().zip(function.inputs()).map(argument).collect();
+    let finished =
+        tilery_interp::run(ir, &function.name, arguments.map_err(|fault| located(function, fault))?, output)?;
+    results(function, finished, inputs, &|_, _| unreachable!("there is no accelerator"))
+}
+
+pub fn located(function: &Function, fault: Fault) -> Diagnostic {
+    match fault {
+        Fault::Message(message) => function.error(message),
+        Fault::Located(error) => error,
+    }
+}
+
+/// Also updates the donated memrefs. `read` gives the bytes of a tensor that an accelerator holds.
+pub fn results(
+    function: &Function,
+    finished: Finished,
+    inputs: &mut [View<'_>],
+    read: &dyn Fn(&Remote, &mut [u8]) -> Run<()>,
+) -> Result<Vec<Array>, Diagnostic> {
+    let located = |fault| located(function, fault);
+    for (input, contents) in finished.arguments.iter().enumerate().filter(|(input, _)| function.is_donated(*input)) {
         if let (Some(contents), Some(bytes)) = (contents, inputs[input].bytes_mut()) {
             bytes.copy_from_slice(&contents.to_bytes().map_err(located)?.0);
         }
     }
-    outcome.results.into_iter().zip(function.results()).map(result).collect()
+    let sizes = |shape: &[i64]| shape.iter().map(|&extent| extent as usize).collect::<Vec<_>>();
+    let result = |(datum, &ty): (Datum, &Type)| match datum {
+        Datum::Remote(tensor) => {
+            let mut array = Array::zeros(&sizes(&tensor.shape), ty.element()).map_err(|error| function.error(error))?;
+            read(&tensor, array.bytes_mut()).map(|()| array).map_err(located)
+        }
+        datum => {
+            let array = datum.into_array(ty).map_err(located)?;
+            Array::from_bytes(&sizes(array.shape()), ty.element(), &array.to_bytes().map_err(located)?.0)
+                .map_err(|error| function.error(error))
+        }
+    };
+    finished.results.into_iter().zip(function.results()).map(result).collect()
 }

@@ -38,6 +38,7 @@ mod pipeline;
 mod polls;
 mod probe;
 mod view;
+mod vulkan;
 
 pub use ahead::{Artifact, Emit};
 pub use array::{Array, Element};
@@ -50,4 +51,5 @@ pub use probe::{Bandwidth, Limits};
 pub use tilery_codegen::Statistics;
 pub use tilery_ir::Type;
 pub use view::{AsView, View};
+pub use vulkan::vulkan_device;
 pub use {tilery_dialects as dialects, tilery_ir as ir};

@@ -29,6 +29,8 @@ pub enum Backend {
     Cranelift,
     /// The reference interpreter
     Interp,
+    /// Tensor work on a GPU, through Vulkan, and the rest on the interpreter
+    Vulkan,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]

@@ -8,7 +8,7 @@ use tilery_passes::approximate::{Instructions, approximate_vector_math};
 use tilery_passes::buffers::{self, BufferizeOptions};
 use tilery_passes::canonicalize::canonicalize;
 use tilery_passes::{Pass, PassOption, scalar, structured, vectors};
-use tilery_schedule::{Machine, Options, Schedule};
+use tilery_schedule::{Device, Machine, Options, Schedule};
 
 type Done = Result<(), Diagnostic>;
 
@@ -22,16 +22,26 @@ pub fn for_interpreter(ir: &mut Ir) -> Done {
 
 /// Simplifies the tensor program that `entry` reaches, and has the scheduler group it into kernels.
 pub fn to_launches(ir: &mut Ir, entry: Func, options: &Options) -> Result<Schedule, Diagnostic> {
+    to_launches_on(ir, entry, options, None)
+}
+
+/// As [`to_launches`], for a GPU if there is a `device`.
+pub fn to_launches_on(
+    ir: &mut Ir,
+    entry: Func,
+    options: &Options,
+    device: Option<Device>,
+) -> Result<Schedule, Diagnostic> {
     let name = entry.name(ir).to_owned();
     tilery_passes::transform::apply_schedule(ir)?;
     for op in ir.ops(ir.top()).filter(|&op| ir.symbol_name(op).is_some()).collect::<Vec<Op>>() {
         let visibility = if ir.symbol_name(op) == Some(&name) { "public" } else { "private" };
         ir.set_attr(op, "sym_visibility", Attr::string(visibility));
     }
-    simplify_and_schedule(ir, options)
+    simplify_and_schedule(ir, options, device)
 }
 
-fn simplify_and_schedule(ir: &mut Ir, options: &Options) -> Result<Schedule, Diagnostic> {
+fn simplify_and_schedule(ir: &mut Ir, options: &Options, device: Option<Device>) -> Result<Schedule, Diagnostic> {
     let root = ir.root();
     scalar::symbol_dce(ir, root);
     vectors::fix_scale(ir, root)?;
@@ -50,7 +60,7 @@ fn simplify_and_schedule(ir: &mut Ir, options: &Options) -> Result<Schedule, Dia
     structured::fold_unit_dims(ir, root, &Default::default());
     canonicalize(ir, root);
     scalar::cse(ir, root);
-    let schedule = tilery_schedule::schedule(ir, options);
+    let schedule = tilery_schedule::schedule(ir, options, device);
     scalar::erase_dead_ops(ir, root);
     buffers::zero_visible_empty_tensors(ir, root);
     Ok(schedule)
@@ -157,7 +167,7 @@ fn to_kernels(ir: &mut Ir, root: Op, machine: &Machine) -> Done {
         return Err(ir.error(root, "is not the whole module, which this pass needs"));
     }
     let schedule =
-        simplify_and_schedule(ir, &Options { machine: *machine, is_checked: false, prepares_constants: false })?;
+        simplify_and_schedule(ir, &Options { machine: *machine, is_checked: false, prepares_constants: false }, None)?;
     to_buffers(ir, &schedule)?;
     let symbols = tilery_ir::Symbols::of(ir, root);
     for number in 0..schedule.kernel_count() {

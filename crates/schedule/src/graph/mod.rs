@@ -93,11 +93,12 @@ pub struct Step {
 
 /// Replaces the tensor work of `block`, and of the blocks inside it, by launches of kernels.
 pub fn schedule_block(ir: &mut Ir, block: Block, options: &Options, schedule: &mut Schedule) {
-    let mut on_tensors = read::read(ir, block, options);
+    let takes = schedule.device.map_or((|_, _| true) as fn(&Ir, Op) -> bool, |device| device.takes);
+    let mut on_tensors = read::read(ir, block, options, takes);
     tables::tabulate_indices(&mut on_tensors);
     schedule_graph(ir, on_tensors, options, schedule);
     for op in ir.ops(block).collect::<Vec<Op>>() {
-        if let Some(on_buffers) = buffers::read(ir, op, options) {
+        if let Some(on_buffers) = buffers::read(ir, op, options).filter(|_| takes(ir, op)) {
             schedule_graph(ir, on_buffers, options, schedule);
         }
     }
@@ -112,6 +113,9 @@ pub fn schedule_block(ir: &mut Ir, block: Block, options: &Options, schedule: &m
 fn schedule_graph(ir: &mut Ir, mut graph: Graph, options: &Options, schedule: &mut Schedule) {
     for step in &mut graph.steps {
         step.nest.nodes.iter_mut().for_each(|node| node.origin.0 = Some(ir.loc(step.anchor)));
+    }
+    if schedule.device.is_some() {
+        return schedule_for_device(ir, graph, options, schedule);
     }
     let lineage = ir.remarks.is_some().then(|| sources::Lineage::of(ir, &graph));
     graph.pin_gathered();
@@ -134,6 +138,20 @@ fn schedule_graph(ir: &mut Ir, mut graph: Graph, options: &Options, schedule: &m
     let work = pack::pack_constants(&mut graph, work, options);
     let sources = lineage.map_or(Vec::new(), |lineage| lineage.sources(ir, &work));
     write::write(ir, &graph, work, sources, options, schedule);
+}
+
+/// A GPU gets the fused nests as they are, with one kernel for each tensor.
+fn schedule_for_device(ir: &mut Ir, mut graph: Graph, options: &Options, schedule: &mut Schedule) {
+    graph.pin_gathered();
+    fuse::fuse(&mut graph);
+    split::split_long_reductions(&mut graph, &options.machine);
+    let work = graph.steps.chunk_by(|a, b| a.nest.store.tensor == b.nest.store.tensor).map(|steps| {
+        let mut nests = steps.iter().map(|step| graph.flattened(&algebra::simplify(&step.nest, &options.machine)));
+        let mut work = work::Work::of_nest(nests.next().expect("a chunk has a step"), steps[steps.len() - 1].anchor);
+        work.nests.extend(nests);
+        work
+    });
+    write::write(ir, &graph, work.collect(), Vec::new(), options, schedule);
 }
 
 impl Graph {

@@ -24,11 +24,12 @@ pub struct Reader<'a> {
     uniform: FxHashMap<TensorId, Node>,
 }
 
-pub fn read(ir: &Ir, block: Block, options: &Options) -> Graph {
+/// Only ops that `takes` allows are read.
+pub fn read(ir: &Ir, block: Block, options: &Options, takes: fn(&Ir, Op) -> bool) -> Graph {
     let mut reader = Reader::new(ir, options);
     for op in ir.ops(block) {
         let values = ir.operands(op).iter().chain(ir.results(op)).map(|&value| ir.type_of(value));
-        if !ir.results(op).is_empty() && values.clone().all(is_supported) && reader.op(op).is_some() {
+        if !ir.results(op).is_empty() && values.clone().all(is_supported) && takes(ir, op) && reader.op(op).is_some() {
             reader.graph.ops.push(op);
         }
     }
