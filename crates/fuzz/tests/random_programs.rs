@@ -1,5 +1,7 @@
 //! A short, seeded run of the random programs.
 
+use std::io::Write;
+
 fn check(seeds: std::ops::Range<u64>, on_vulkan: bool) {
     for seed in seeds {
         if let Err(failure) = tilery_fuzz::run(seed, on_vulkan) {
@@ -24,7 +26,7 @@ fn some_programs_agree_on_vulkan_too() {
         Ok(_) => check(400..460, true),
         Err(error) => {
             assert!(std::env::var_os("TILERY_SKIP_NOTHING").is_none(), "{error}");
-            eprintln!("skipped: {error}");
+            writeln!(std::io::stderr(), "skipped: {error}").unwrap();
         }
     }
 }

@@ -53,7 +53,7 @@ fn can_compute(ir: &Ir, op: Op, function: Function) -> bool {
         Function::Convert(TruncF) => ir.attr(op, "roundingmode").is_none() && (from == Type::F32 || to == Type::F32),
         Function::Convert(SIToFP | UIToFP) => to != Type::BF16 || from.bits() <= Some(16),
         Function::Convert(conversion) => !matches!(conversion, ScalingExtF | ScalingTruncF),
-        _ => false,
+        _ => true,
     }
 }
 

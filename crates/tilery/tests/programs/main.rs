@@ -19,12 +19,16 @@ fn main() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/programs");
     let mut ways = Options { threads: 3, miniature: 256, ..Options::default() }.for_each_back_end();
     ways.push(("interp", Options { backend: Backend::Interp, ..Options::default() }));
+    ways.push(("vulkan", Options { backend: Backend::Vulkan, ..Options::default() }));
+    let lacks_vulkan = tilery::vulkan_device().is_err() && std::env::var_os("TILERY_SKIP_NOTHING").is_none();
     let all = programs(&root);
     let mut trials = vec![Trial::test("every op is in some program", move || check_coverage(&all))];
     for path in programs(&root) {
         for (way, options) in ways.clone() {
             let (name, path) = (format!("{} on {way}", path.strip_prefix(&root).unwrap().display()), path.clone());
-            trials.push(Trial::test(name, move || check(&path, &options)));
+            trials.push(
+                Trial::test(name, move || check(&path, &options)).with_ignored_flag(way == "vulkan" && lacks_vulkan),
+            );
         }
     }
     trials.extend(ahead::trials(&root, &programs(&root)));
