@@ -26,7 +26,7 @@ fn some_programs_agree_on_vulkan_too() {
         Ok(_) => check(400..460, true),
         Err(error) => {
             assert!(std::env::var_os("TILERY_SKIP_NOTHING").is_none(), "{error}");
-            writeln!(std::io::stderr(), "skipped: {error}").unwrap();
+            _ = writeln!(std::io::stderr(), "skipped: {error}");
         }
     }
 }

@@ -8,7 +8,8 @@ use tilery::{Array, Backend, Emit, Function, Module, Options, Type};
 
 fn skip(reason: impl std::fmt::Display) {
     assert!(std::env::var_os("TILERY_SKIP_NOTHING").is_none(), "{reason}");
-    writeln!(std::io::stderr(), "skipped: {reason}").unwrap();
+    // The test harness would hide `eprintln!`.
+    _ = writeln!(std::io::stderr(), "skipped: {reason}");
 }
 
 fn on_the_gpu(text: &str) -> Vec<Function> {

@@ -48,7 +48,8 @@ fn kernel_of(b: &mut Builder<'_>, launch: gpu::Launch, name: &str, captures: &[V
     let start = Position::start(b, entry);
     let b = &mut b.at(start);
     let positions = [&gpu::BlockId, &gpu::ThreadId, &gpu::GridDim, &gpu::BlockDim];
-    for (index, argument) in b.arguments(entry)[..POSITION_ARGUMENTS].to_vec().into_iter().enumerate() {
+    for index in 0..POSITION_ARGUMENTS {
+        let argument = b.arguments(entry)[0];
         if !b.is_unused(argument) {
             let position = gpu::along(b, positions[index / 3], Dimension::ALL[index % 3]);
             b.replace_uses(argument, position);

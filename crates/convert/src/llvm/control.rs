@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use tilery_dialects::{arith, cf, llvm, scf};
 use tilery_ir::{Builder, Ir, Op, OpDef, OpState, Position, Type};
 
-use super::types::{lower, lower_values, lowered};
+use super::types::{lower, lower_operands, lowered};
 use super::{Context, Converted};
 use crate::bridge::retype;
 
@@ -26,7 +26,7 @@ pub(super) fn convert(b: &mut Builder<'_>, cx: &mut Context, op: Op) -> Converte
     for &block in &state.successors {
         lower_arguments(b, block);
     }
-    state.operands = lower_values(b, &b.operands(op).to_vec()).into();
+    state.operands = lower_operands(b, op).into();
     b.create(state);
     Some(Vec::new())
 }

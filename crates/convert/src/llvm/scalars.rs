@@ -26,7 +26,7 @@ pub(super) fn convert(b: &mut Builder<'_>, op: Op) -> Converted {
             types::structure(b, &parts)
         }
         "complex.create" => {
-            let parts = types::lower_values(b, &b.operands(op).to_vec());
+            let parts = types::lower_operands(b, op);
             types::structure(b, &parts)
         }
         name @ ("complex.re" | "complex.im") => {
@@ -34,7 +34,7 @@ pub(super) fn convert(b: &mut Builder<'_>, op: Op) -> Converted {
             member(b, whole, &[(name == "complex.im").into()], lower(ty))
         }
         "arith.select" if !b.type_of(b.operands(op)[0]).is_vector() => {
-            let operands = types::lower_values(b, &b.operands(op).to_vec());
+            let operands = types::lower_operands(b, op);
             b.value(OpState::new(&llvm::Select).group(&operands))
         }
         "arith.select" => by_rows(b, op, OpState::new(&llvm::Select)),

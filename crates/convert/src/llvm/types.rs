@@ -2,7 +2,7 @@
 
 use tilery_dialects::llvm::{self, types};
 use tilery_dialects::{permutation, vector};
-use tilery_ir::{Attr, Builder, FloatKind, Type, TypeKind, Value};
+use tilery_ir::{Attr, Builder, FloatKind, Op, Type, TypeKind, Value};
 
 use crate::bridge::cast;
 
@@ -43,8 +43,8 @@ pub(super) fn lower_value(b: &mut Builder<'_>, value: Value) -> Value {
     cast(b, value, ty)
 }
 
-pub(super) fn lower_values(b: &mut Builder<'_>, values: &[Value]) -> Vec<Value> {
-    values.iter().map(|&value| lower_value(b, value)).collect()
+pub(super) fn lower_operands(b: &mut Builder<'_>, op: Op) -> Vec<Value> {
+    (0..b.operands(op).len()).map(|index| lower_value(b, b.operands(op)[index])).collect()
 }
 
 /// Whether LLVM computes with floats of this kind. The others are only moved, as integers.

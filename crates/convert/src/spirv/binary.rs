@@ -270,7 +270,7 @@ impl Writer<'_> {
             (None, bits) if ty.bits() == Some(64) => (code::CONSTANT, vec![bits as u32, (bits >> 32) as u32]),
             (None, bits) => (code::CONSTANT, vec![bits as u32]),
         };
-        let head = vec![self.ty(ty, user)?, self.ids.of(Named::Constant(attr.clone()))];
+        let head = [self.ty(ty, user)?, self.ids.of(Named::Constant(attr.clone()))];
         push(&mut self.out.globals, opcode, &[&head[..], &operands].concat());
         Ok(head[1])
     }

@@ -112,7 +112,7 @@ fn selection(b: &mut Builder<'_>, cx: &Context, op: scf::If, results: &[Type]) -
 }
 
 fn counted_loop(b: &mut Builder<'_>, cx: &Context, op: scf::For) -> OpState {
-    let operands = cx.values(b, &b.operands(op).to_vec());
+    let operands = cx.operands(b, op.op);
     let (end, step, first) = (operands[1], operands[2], [&operands[..1], &operands[3..]].concat());
     let (region, [entry, header, body, latch, merge]) = blocks(b, [&[], &b.types_of(&first), &[], &[], &[]]);
     let (carried, predicate) =
@@ -129,7 +129,7 @@ fn counted_loop(b: &mut Builder<'_>, cx: &Context, op: scf::For) -> OpState {
 }
 
 fn open_loop(b: &mut Builder<'_>, cx: &Context, op: scf::While, results: &[Type]) -> OpState {
-    let first = cx.values(b, &op.inits(b).to_vec());
+    let first = cx.operands(b, op.op);
     let (region, [entry, header, test, body, latch, merge]) =
         blocks(b, [&[], &b.types_of(&first), &[], &[], &[], results]);
     let (carried, old_body) = (b.arguments(header).to_vec(), op.after_block(b));

@@ -4,7 +4,7 @@ use tilery_dialects::gpu::{ADDRESS_SPACE, AddressSpace, Matrix};
 use tilery_dialects::spirv;
 use tilery_dialects::spirv::keywords::STORAGE_CLASS;
 use tilery_dialects::spirv::types::{self, Spirv};
-use tilery_ir::{Attr, Builder, DYNAMIC, OpDef, OpState, Type, TypeKind, Value};
+use tilery_ir::{Attr, Builder, DYNAMIC, Op, OpDef, OpState, Type, TypeKind, Value};
 
 use super::Context;
 use crate::bridge::cast;
@@ -40,6 +40,10 @@ impl Context {
 
     pub(super) fn values(&self, b: &mut Builder<'_>, values: &[Value]) -> Vec<Value> {
         values.iter().map(|&value| self.value(b, value)).collect()
+    }
+
+    pub(super) fn operands(&self, b: &mut Builder<'_>, op: Op) -> Vec<Value> {
+        (0..b.operands(op).len()).map(|index| self.value(b, b.operands(op)[index])).collect()
     }
 
     /// The op `def` on the lowered `operands`, with a result of the old type `ty`.

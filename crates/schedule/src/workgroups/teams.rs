@@ -95,10 +95,10 @@ impl Writer<'_> {
                     corner[d] = block.clone() * (plan.threads_along(d) * plan.tile[d]);
                     digits.push(block * plan.threads_along(d) + own);
                 }
-                let mut tile = self.tile(b, plan, &digits);
+                let tile = self.tile(b, plan, &digits);
                 let sums = match factors {
                     Some(factors) => self.multiply(b, &tile, loops, factors, &corner, thread),
-                    None => self.reduce_staged(b, &mut tile, loops, &corner, thread),
+                    None => self.reduce_staged(b, &tile, loops, &corner, thread),
                 };
                 let conditions = loops.map(|d| self.is_below(b, &tile.starts[d], &plan.nest.loops[d].extent));
                 guarded(b, conditions, |b| self.finish(b, &tile, &sums));

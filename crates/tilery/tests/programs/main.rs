@@ -6,6 +6,7 @@
 //! `// NOT AHEAD OF TIME` must be refused there.
 
 mod ahead;
+mod lowered;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -32,6 +33,7 @@ fn main() {
         }
     }
     trials.extend(ahead::trials(&root, &programs(&root)));
+    trials.extend(lowered::trials(&root, &programs(&root)));
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }
 
