@@ -108,6 +108,33 @@ def in_bytes() -> Case:
     return Apply(lambda a, b: a.int() @ b.int()), (a, b)
 
 
+def excited_block() -> nn.Module:
+    gate = nn.Sequential(
+        nn.AdaptiveAvgPool2d(1), nn.Conv2d(96, 24, 1), nn.ReLU(), nn.Conv2d(24, 96, 1), nn.Hardsigmoid()
+    )
+    block: nn.Module = Apply(lambda gate, project, x: project(x * gate(x)), gate, nn.Conv2d(96, 40, 1))
+    return block
+
+
+def token_mixer() -> nn.Module:
+    mix = nn.Sequential(nn.Linear(196, 128), nn.GELU("tanh"), nn.Linear(128, 196))
+    block: nn.Module = Apply(lambda norm, mix, x: x + mix(norm(x).mT).mT, nn.LayerNorm(160), mix)
+    return block
+
+
+def cosine_scores(queries: Tensor, items: Tensor) -> Tensor:
+    return functional.normalize(queries) @ functional.normalize(items).t()
+
+
+def temporal_block() -> nn.Module:
+    return nn.Sequential(nn.Conv1d(48, 96, 5, padding=8, dilation=4), nn.GLU(1), nn.Conv1d(48, 48, 1), nn.ELU())
+
+
+def unet_step() -> nn.Module:
+    norm = randomized(nn.InstanceNorm2d(24, affine=True))
+    return nn.Sequential(nn.ConvTranspose2d(48, 24, 2, stride=2), nn.Conv2d(24, 24, 3, padding=1), norm, nn.LeakyReLU())
+
+
 KERNELS: dict[str, Callable[[], Case]] = {
     "matmul_f64": lambda: product(torch.matmul, (384, 384), (384, 384), dtype=torch.float64),
     "matmul_f16": lambda: product(torch.matmul, (256, 512), (512, 256), dtype=torch.float16),
@@ -177,7 +204,17 @@ MODELS: dict[str, Callable[[], Case]] = {
     "convnext_atto": lambda: vision("convnext_atto"),
 }
 
+# Nothing in tilery was tuned for these. Replace any that it comes to be tuned for.
+HELD_OUT: dict[str, Callable[[], Case]] = {
+    "squeeze_and_excite": lambda: layer(excited_block(), 4, 96, 20, 20),
+    "token_mixer": lambda: layer(token_mixer(), 2, 196, 160),
+    "cosine_scores": lambda: product(cosine_scores, (24, 384), (5000, 384)),
+    "temporal_block": lambda: layer(temporal_block(), 2, 48, 1500),
+    "unet_step": lambda: layer(unet_step(), 1, 48, 40, 40),
+}
+
 WORKLOADS = [
+    *(Workload(name, "kernels", build) for name, build in HELD_OUT.items()),
     *(Workload(name, "kernels", build) for name, build in KERNELS.items()),
     Workload("linear_bf16", "kernels", lambda: in_bf16(nn.Linear(512, 512), 128, 512), tolerance=2e-2),
     Workload("dynamic_classifier", "kernels", lambda: layer(mlp(), 37, 256), dynamic_batch=True),
