@@ -146,13 +146,12 @@ impl Contraction {
     }
 
     /// A core does two multiply-adds and two loads a cycle, with a latency of four, and gets half a vector a
-    /// cycle from its second-level cache. Measured on Zen 5; Intel's cores since Skylake are alike. A tile
-    /// that only just hides the latency loses about a tenth.
+    /// cycle from its second-level cache. Measured on Zen 5; Intel's cores since Skylake are alike.
     fn cycles(&self, nest: &Nest, machine: &Machine, tile: &RegisterTile, per_vector: f64) -> f64 {
         let steps = nest.volume(nest.reduction_loops());
         let one = |rows: i64, vectors: i64| {
             let (rows, vectors) = (rows as f64, vectors as f64 * per_vector);
-            let step = (rows * vectors / 2.0).max((rows + vectors) / 2.0).max(2.0 * vectors).max(4.5)
+            let step = (rows * vectors / 2.0).max((rows + vectors) / 2.0).max(2.0 * vectors).max(4.0)
                 + (rows + 2.0 * vectors) / 16.0;
             steps * step + 20.0 + rows * vectors + if tile.merges_rows { 8.0 * rows } else { 0.0 }
         };
