@@ -134,7 +134,7 @@ def test_sizes_may_vary(compilations):
     model = Net()
     for length in range(2, 8):
         with torch.inference_mode():
-            check(model, torch.randint(10, (2, length)))
+            check(model, torch.randint(10, (length + 3, length)))
     assert len(compilations) == 2
 
 
@@ -144,6 +144,21 @@ OPS = {
     "sort": lambda x, at: (*x.sort(1), *at.sort(dim=1, descending=True, stable=True), *x.topk(3)),
     "kth": lambda x, at: tuple(x.kthvalue(2)),
     "attention": lambda x, at: functional.scaled_dot_product_attention(*[x[None, None]] * 3, is_causal=True),
+    "masked attention": lambda x, at: (
+        functional.scaled_dot_product_attention(
+            torch.stack([x, -x], 1)[None].transpose(1, 2),
+            *[x[None, None]] * 2,
+            at[:, :5] < at[:, 5:6] - 1,
+            enable_gqa=True,
+        )
+        .transpose(1, 2)
+        .view(5, 26)
+    ),
+    "nan": lambda x, at: [
+        (*y.sort(stable=True), y.topk(2)[0], *y.min(1), y.argmax(), functional.relu6(y), x.maximum(y))
+        for y in [x.log()]
+    ],
+    "negative index": lambda x, at: x.index_put((at[0, :1] - 5,), x[:1].fmod(0.3)),
     "types": lambda x, at: (x > 0, at.to(torch.uint8) + 200, x.double().sum(), x.bfloat16(), None, 3),
 }
 
@@ -151,6 +166,15 @@ OPS = {
 @pytest.mark.parametrize("function", OPS.values(), ids=OPS)
 def test_ops(function):
     check(function, torch.randn(5, 13), torch.randint(5, (5, 13)))
+
+
+@pytest.mark.parametrize("norm_first", [False, True])
+def test_the_fused_transformer_ops(norm_first):
+    activation, x = "gelu" if norm_first else "relu", torch.randn(2, 5, 16)
+    layer = nn.TransformerEncoderLayer(16, 2, 32, activation=activation, batch_first=True, norm_first=norm_first).eval()
+    padding, causal = torch.arange(10).view(2, 5) > 7, torch.ones(5, 5).triu(1).bool()
+    check(layer, x, causal if norm_first else None, padding)
+    check(layer.self_attn, x, x, x, padding)
 
 
 def test_outputs_have_the_strides_that_pytorch_gives():

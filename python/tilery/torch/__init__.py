@@ -25,7 +25,7 @@ def backend(
     if obstacle := _obstacle(module):
         warn_of_fallback(obstacle)
         return compiled
-    from tilery.torch.lowering import decompositions
+    from tilery.torch.decompositions import decompositions
 
     def compile_graph(functional: torch.fx.GraphModule, _: Sequence[Any]) -> Graph:
         return Graph(functional, _weight_positions(), options or {})

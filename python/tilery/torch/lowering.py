@@ -12,17 +12,17 @@ from typing import Any
 import torch
 from torch_mlir import ir
 from torch_mlir.dialects import torch as torch_dialect
-from torch_mlir.extras.fx_decomp_util import get_decomposition_table
 from torch_mlir.extras.fx_importer import FxImporter
 from torch_mlir.passmanager import PassManager
 
 from tilery import _bytecode
+from tilery.torch.views import spell_out_dynamic_views
 
 aten = torch.ops.aten
 
 _PIPELINE = """builtin.module(
     func.func(torch-match-quantized-custom-ops),
-    torchdynamo-export-to-torch-backend-pipeline,
+    torchdynamo-export-to-torch-backend-pipeline{backend-legal-ops=aten.flatten.using_ints,aten.unflatten.int},
     torch-backend-to-linalg-on-tensors-backend-pipeline
 )"""
 
@@ -57,14 +57,10 @@ class Program:
         return [make(results) for make in self.makers]
 
 
-def decompositions() -> dict[Any, Callable[..., Any]]:
-    """torch-mlir's, and other spellings of the ops that it lacks."""
-    return {**get_decomposition_table(), aten.sort.stable: _sort}
-
-
-def _sort(x: torch.Tensor, *, stable: bool | None, dim: int = -1, descending: bool = False) -> Any:
-    """tilery's sort is always stable."""
-    return aten.sort.default(x, dim, descending)
+def new_context() -> ir.Context:
+    context = ir.Context()
+    torch_dialect.register_dialect(context)
+    return context
 
 
 def lower(module: torch.fx.GraphModule) -> Program:
@@ -73,9 +69,9 @@ def lower(module: torch.fx.GraphModule) -> Program:
     for node in graph.nodes:
         if torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()):
             raise Unsupported(f"{node.target} draws from PyTorch's random numbers")
+    spell_out_dynamic_views(graph)
     makers = _settle_outputs(graph)
-    context = ir.Context()
-    torch_dialect.register_dialect(context)
+    context = new_context()
     importer = FxImporter(context=context)
     try:
         importer.import_stateless_graph(graph, func_name="main")
@@ -97,7 +93,7 @@ def _settle_outputs(graph: torch.fx.Graph) -> list[Callable[[Sequence[Any]], Any
             continue
         value = output.meta.get("val")
         if isinstance(value, torch.Tensor):
-            order = _memory_order(value)
+            order = memory_order(value)
             axes = None if order == sorted(order) else [order.index(axis) for axis in range(len(order))]
             if axes:
                 with graph.inserting_before(end):
@@ -115,7 +111,7 @@ def _constant(value: Any, _: Sequence[Any]) -> Any:
     return value
 
 
-def _memory_order(value: torch.Tensor) -> list[int]:
+def memory_order(value: torch.Tensor) -> list[int]:
     """The axes, outermost first. Those of one element, and those that only repeat, stay where they are."""
 
     def known(number: int | torch.SymInt) -> int:
