@@ -187,6 +187,19 @@ fn halves_are_rounded_to_the_nearest() {
 }
 
 #[test]
+fn zeros_keep_their_signs() {
+    let text = "
+        func.func @main(%x: tensor<2xf32>) -> (tensor<2xf32>, tensor<2xf64>) {
+          %zero = arith.constant dense<0.0> : tensor<2xf32>
+          %sum = arith.addf %x, %zero : tensor<2xf32>
+          %is_positive = arith.cmpf ogt, %x, %zero : tensor<2xf32>
+          %number = arith.sitofp %is_positive : tensor<2xi1> to tensor<2xf64>
+          return %sum, %number : tensor<2xf32>, tensor<2xf64>
+        }";
+    check(text, &[&[Array::from_slice(&[2], &[-0.0f32, 1.0]).unwrap()]], 0);
+}
+
+#[test]
 fn functions_are_accurate_and_keep_their_special_cases() {
     let values =
         [0.0, -0.0, 1.0, -1.0, 0.3, -0.5, 2.0, -2.0, 3.0, -3.0, 7.25, f32::INFINITY, f32::NEG_INFINITY, f32::NAN];

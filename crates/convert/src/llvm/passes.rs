@@ -169,6 +169,10 @@ fn lower_all(ir: &mut Ir, root: Op, settings: Settings) -> Result<(), Diagnostic
     buffers::lower_clones(ir, root);
     buffers::expand_reallocs(ir, root, true);
     scalar::lower_affine(ir, root);
-    scalar::scf_to_cf(ir, root)?;
-    convert(ir, root, DIALECTS, settings)
+    // A loop in a `memref.alloca_scope` can become branches only once the scope is converted.
+    for _ in 0..2 {
+        scalar::scf_to_cf(ir, root)?;
+        convert(ir, root, DIALECTS, settings)?;
+    }
+    Ok(())
 }

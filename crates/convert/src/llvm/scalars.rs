@@ -16,6 +16,7 @@ pub(super) fn convert(b: &mut Builder<'_>, op: Op) -> Converted {
     }
     let ty = b.type_of(*b.results(op).first()?);
     let value = match b.name(op) {
+        "arith.constant" if ty.is_memref() => return None,
         "ub.poison" => poison(b, lower(ty)),
         "index.sizeof" => types::integer(b, 64, Type::I64),
         "arith.constant" | "index.constant" | "index.bool.constant" => constant(b, b.attr(op, "value")?.clone(), ty),

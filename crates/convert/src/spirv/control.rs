@@ -12,7 +12,9 @@ pub(super) fn convert(b: &mut Builder<'_>, cx: &mut Context, op: Op) -> Converte
     let (operands, results) = (b.operands(op).to_vec(), b.types_of(b.results(op)));
     let results: Vec<Type> = results.into_iter().map(|ty| cx.lower(ty)).collect();
     let carries_pointer = b.values_defined_by(op).any(|value| b.type_of(value).is_memref());
+    let named = b.symbol_name(op).or_else(|| b.attr(op, "callee")?.as_symbol());
     let state = match b.name(op) {
+        _ if named.is_some_and(|name| cx.kept.contains(name)) => return None,
         "func.func" => return function(b, cx, op).map(|_| Vec::new()),
         "func.return" => return leave(b, cx, op),
         "func.call" if results.len() <= 1 => {

@@ -44,7 +44,7 @@ pub(super) fn numbers_in(attr: &Attr, key: &str) -> Option<Vec<i64>> {
 
 /// Turns the arguments of each function that is marked as an entry point into variables of its module.
 pub fn lower_abi(ir: &mut Ir, root: Op) -> Result<(), Diagnostic> {
-    let mut cx = Context { index: Type::I32, tables: FxHashMap::default() };
+    let mut cx = Context { index: Type::I32, tables: FxHashMap::default(), kept: Default::default() };
     for function in ir.find_all::<spirv::Func>(root) {
         if ir.attr(function, ENTRY_POINT).is_some() {
             lower_entry(ir, &mut cx, function)?;

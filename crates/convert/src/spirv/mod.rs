@@ -19,8 +19,9 @@ pub use kernels::convert_module;
 pub(crate) use passes::PASSES;
 pub use scalars::signed_power;
 
-use rustc_hash::FxHashMap;
-use tilery_dialects::indices;
+use rustc_hash::{FxHashMap, FxHashSet};
+use tilery_dialects::vector::Mask;
+use tilery_dialects::{func, indices};
 use tilery_ir::{Builder, Ir, Op, Symbols, Type, Value};
 use tilery_passes::scalar::build_arithmetic;
 
@@ -34,6 +35,8 @@ struct Context {
     /// What `index` becomes.
     index: Type,
     tables: FxHashMap<Op, Symbols>,
+    /// The functions that are used as values, which SPIR-V does not have.
+    kept: FxHashSet<String>,
 }
 
 /// What stands for an op's results, in SPIR-V's types or in the old ones; `None` leaves the op as it is.
@@ -42,7 +45,9 @@ type Converted = Option<Vec<Value>>;
 /// Converts the ops of `dialects` inside `root`, and `index` to the given integer. An op that SPIR-V has no form for
 /// stays.
 pub fn convert(ir: &mut Ir, root: Op, dialects: &[&str], index: Type) {
-    let (start, mut cx) = (Watermark::of(ir, root), Context { index, tables: FxHashMap::default() });
+    let kept =
+        ir.find_all::<func::Constant>(root).into_iter().map(|op| op.value(ir).symbol_name().to_owned()).collect();
+    let (start, mut cx) = (Watermark::of(ir, root), Context { index, tables: FxHashMap::default(), kept });
     let mut seen: Option<Watermark> = None;
     loop {
         let is_wanted = |&op: &Op| match seen {
@@ -56,7 +61,10 @@ pub fn convert(ir: &mut Ir, root: Op, dialects: &[&str], index: Type) {
         seen = Some(Watermark::of(ir, root));
         for op in pending {
             let has_type = |value| cx.lowered(ir.type_of(value)).is_some();
-            if !ir.is_erased(op) && ir.values_defined_by(op).chain(ir.operands(op).iter().copied()).all(has_type) {
+            if !ir.is_erased(op)
+                && !ir.parent_op(op).is_some_and(|parent| ir.is(parent, &Mask))
+                && ir.values_defined_by(op).chain(ir.operands(op).iter().copied()).all(has_type)
+            {
                 let b = &mut Builder::before(ir, op);
                 convert_op(b, &mut cx, op).into_iter().for_each(|results| bridge::replace(b, op, &results));
             }

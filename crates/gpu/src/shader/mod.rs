@@ -99,6 +99,7 @@ impl Shaders {
         scalar::legalize(&mut ir, module)?;
         functions::expand(&mut ir, module);
         halves::hold_as_integers(&mut ir, module);
+        ir.find_all(module).into_iter().for_each(|kernel| hide_zeros(&mut ir, kernel));
         let kernels = ir.find_all::<gpu::Func>(module).into_iter().zip(variants).zip(dispatches);
         let entries: Vec<Entry> =
             kernels.map(|((kernel, variant), dispatch)| with_status(&mut ir, kernel, variant.0, dispatch)).collect();
@@ -121,6 +122,7 @@ impl Shaders {
     /// How to dispatch each entry point, as a comment for C.
     pub fn describe(&self) -> String {
         let mut text = format!("/* Capabilities: {}\n", self.capabilities.join(", "));
+        text += " * The grid's depth must be 1.\n";
         text += " * Binding 0 of set 0 has an i32 for each kernel, which a failed check makes nonzero.\n";
         for Entry { name, dispatch, buffers, .. } in &self.entries {
             let count = dispatch
@@ -141,6 +143,30 @@ fn expression(formula: &tilery_ir::Formula<tilery_ir::affine::AffineVar>) -> Aff
         Term::Var(var) => (*var).into(),
         Term::Apply(_, sides) => expression(&sides[usize::from(sides[0].is(0))]),
     })
+}
+
+/// Computes the constant zeros of floats from the grid's depth, which is 1. Mesa turns `x + 0.0` into `x`, and a choice
+/// between -1.0 and 0.0 into a negation, even where it has promised to keep the sign of zero.
+fn hide_zeros(ir: &mut Ir, kernel: gpu::Func) {
+    // Such a choice may also hide in a conversion, whose -0 this sum makes +0 again.
+    for op in ir.find_all::<arith::SIToFP>(kernel.op) {
+        let (number, b) = (op.result(ir), &mut Builder::after(ir, op));
+        let zero = arith::zero(b, b.type_of(number));
+        let sum = b.create(arith::AddF::on(number, zero));
+        let mended = b.result(sum);
+        b.replace_uses_if(number, mended, |_, usage| usage.op != sum);
+    }
+    for op in ir.find_all::<arith::Constant>(kernel.op) {
+        let Some(zero) = op.value(ir).as_f64().filter(|&value| value == 0.0) else { continue };
+        let (ty, b) = (ir.type_of(op.result(ir)), &mut Builder::before(ir, op));
+        let depth = gpu::along(b, &gpu::GridDim, gpu::Dimension::Z);
+        let depth = arith::convert(b, depth, Type::I32, false);
+        let rest = arith::int_constant(b, i64::from((zero as f32).to_bits()) - 1, Type::I32);
+        let bits = arith::binary(b, &arith::AddI, depth, rest);
+        let single = arith::cast(b, &arith::Bitcast, bits, Type::F32);
+        let hidden = arith::convert(b, single, ty, false);
+        b.replace(op, &[hidden]);
+    }
 }
 
 /// Gives a kernel its status buffer, and has its assertions write to that.

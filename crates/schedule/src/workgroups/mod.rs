@@ -49,7 +49,7 @@ pub fn scalar_words(ty: Type) -> usize {
 
 impl Schedule {
     /// Writes a kernel as a `gpu.func`. It takes `buffers[t]` flat buffers for each of its tensors, and then a buffer
-    /// of push constants if it has scalars. The grid may have any shape with enough workgroups in `x` and `y`.
+    /// of push constants if it has scalars. The grid has a depth of 1, and enough workgroups in `x` and `y` together.
     pub fn generate_for_device(&self, number: usize, b: &mut Builder<'_>, buffers: &[usize]) -> Dispatch {
         let (kernel, device) = (&self.kernels[number].0, self.device.as_ref().expect("the schedule is for a device"));
         b.loc = self.locations[number];

@@ -7,7 +7,8 @@ use libtest_mimic::{Failed, Trial};
 
 const RUNNER: &str = "mlir-runner-22";
 const LIBRARIES: &str = "/usr/lib/llvm-22/lib";
-const PASSES: [&str; 7] = [
+const PASSES: [&str; 8] = [
+    "--tm-tensor-to-loops",
     "--fix-vector-scale",
     "--lower-ml-program-globals",
     "--linalg-decompose",
