@@ -20,6 +20,7 @@ from typing import Any
 import numpy as np
 
 TOLERANCE = 1e-4
+MOST_SECONDS = 180
 # IREE's default, which every device runs, and one whose tiles are chosen for a phone's GPU.
 IREE_TARGETS = ["vp_android_baseline_2022", "valhall4"]
 
@@ -38,7 +39,10 @@ def is_right(outputs: list[Any], folder: Path) -> bool:
 
 
 def output_of(*command: str | Path) -> str:
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=MOST_SECONDS)
+    except subprocess.TimeoutExpired:
+        raise RuntimeError(f"takes over {MOST_SECONDS} s") from None
     if done.returncode:
         lines = done.stderr.splitlines() or [f"exit status {done.returncode}"]
         raise RuntimeError(next((line for line in lines if "error" in line.lower()), lines[-1]))
