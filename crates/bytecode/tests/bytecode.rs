@@ -97,3 +97,11 @@ fn a_damaged_file_is_an_error_or_a_module_that_can_be_written() {
     }
     assert!(refused > 500, "{refused}");
 }
+
+#[test]
+fn a_wide_unsigned_number_is_not_taken_for_a_negative_one() {
+    let mut ir = read("module {}").unwrap();
+    let ty = read("module attributes {a.b = 0 : ui200} {}").map(|ir| ir.attr(ir.root(), "a.b").unwrap().value_type());
+    ir.set_attr(ir.root(), "a.b", tilery_ir::Attr::Int(-5, ty.unwrap().unwrap()));
+    assert!(read(write(&ir, None)).is_err_and(|error| error.contains("needs more than 128 bits")));
+}

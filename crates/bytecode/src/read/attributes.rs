@@ -132,7 +132,9 @@ fn bits(c: &mut Cursor<'_>, ty: Type) -> Parsed<u128> {
             let value = words.iter().take(2).rev().fold(0, |high, &word| high << 64 | i128::from(word as u64));
             // A wider number must be the sign extension of these two words.
             let extension = |index: u32| zero_extend(value >> 127, (width - 64 * index).min(64)) as i64;
+            let is_unsigned = matches!(ty.kind(), tilery_ir::TypeKind::Int(_, tilery_ir::Signedness::Unsigned));
             if (2..width.div_ceil(64)).any(|index| words.get(index as usize).copied().unwrap_or(0) != extension(index))
+                || (is_unsigned && width > 128 && value < 0)
             {
                 return Err(tilery_ir::Diagnostic::new(c.loc(), "this integer needs more than 128 bits"));
             }
