@@ -100,8 +100,9 @@ fn a_damaged_file_is_an_error_or_a_module_that_can_be_written() {
 
 #[test]
 fn a_wide_unsigned_number_is_not_taken_for_a_negative_one() {
-    let mut ir = read("module {}").unwrap();
-    let ty = read("module attributes {a.b = 0 : ui200} {}").map(|ir| ir.attr(ir.root(), "a.b").unwrap().value_type());
-    ir.set_attr(ir.root(), "a.b", tilery_ir::Attr::Int(-5, ty.unwrap().unwrap()));
-    assert!(read(write(&ir, None)).is_err_and(|error| error.contains("needs more than 128 bits")));
+    // A type's width and signedness, as a number of two bytes. The sample has `-5 : i200`.
+    let [signless, unsigned] = [0, 2].map(|signedness: u16| ((200 << 2 | signedness) << 2 | 2).to_le_bytes());
+    let (mut bytes, place) = (LLVM_22.to_vec(), LLVM_22.windows(2).position(|pair| pair == signless).unwrap());
+    bytes[place..place + 2].copy_from_slice(&unsigned);
+    assert!(read(bytes).is_err_and(|error| error.contains("needs more than 128 bits")));
 }
