@@ -318,7 +318,7 @@ pub struct MachineCode {
 pub struct Relocation {
     pub offset: usize,
     /// ELF's number for it.
-    pub kind: u32,
+    pub kind: object::elf::RelocationType,
     pub symbol: String,
     pub addend: i64,
 }

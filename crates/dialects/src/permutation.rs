@@ -27,7 +27,7 @@ pub fn inverse(order: &[i64]) -> Vec<i64> {
 
 /// The coordinates of the element that is number `flat` in row-major order.
 pub fn unflatten(mut flat: usize, shape: &[i64]) -> Shape {
-    let mut position = Shape::from_elem(0, shape.len());
+    let mut position: Shape = std::iter::repeat_n(0, shape.len()).collect();
     for (entry, &size) in position.iter_mut().zip(shape).rev() {
         (*entry, flat) = ((flat % size as usize) as i64, flat / size as usize);
     }

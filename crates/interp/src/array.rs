@@ -199,7 +199,7 @@ pub fn for_each_index(shape: &[i64], mut visit: impl FnMut(&[i64]) -> Run<()>) -
     if shape.iter().any(|&size| size <= 0) {
         return Ok(());
     }
-    let mut indices = Shape::from_elem(0, shape.len());
+    let mut indices: Shape = std::iter::repeat_n(0, shape.len()).collect();
     loop {
         visit(&indices)?;
         let Some(d) = (0..shape.len()).rfind(|&d| indices[d] + 1 < shape[d]) else { return Ok(()) };

@@ -6,7 +6,6 @@ use std::ops::{Add, Mul, Neg, Sub};
 use std::sync::Arc;
 
 use crate::formula::{Operator, Term};
-use crate::types::Shape;
 use crate::{DYNAMIC, Formula, Strided};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -402,7 +401,8 @@ impl AffineMap {
     pub fn as_strided(&self) -> Option<Strided> {
         let [result] = &self.results[..] else { return None };
         let formula = result.to_formula(&Formula::var);
-        let mut layout = Strided { offset: formula.constant_part(), strides: Shape::from_elem(0, self.dim_count()) };
+        let mut layout =
+            Strided { offset: formula.constant_part(), strides: std::iter::repeat_n(0, self.dim_count()).collect() };
         for (term, factor) in formula.terms() {
             let alone = Formula::of_term(term.clone(), 1);
             let dims: Vec<usize> = (0..self.dim_count()).filter(|&d| alone.mentions(AffineVar::Dim(d))).collect();

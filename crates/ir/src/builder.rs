@@ -100,7 +100,7 @@ impl<'ir> Builder<'ir> {
     }
 
     /// The values that the results of `op` fold to. Constants are created at this builder's position.
-    pub fn fold(&mut self, op: Op) -> Option<SmallVec<[Value; 2]>> {
+    pub fn fold(&mut self, op: Op) -> Option<SmallVec<Value, 2>> {
         enum Replacement {
             Existing(Value),
             New(OpState),
@@ -117,7 +117,7 @@ impl<'ir> Builder<'ir> {
                 (self.registry().materialize)(attr, self.type_of(result), def).map(Replacement::New)
             }
         };
-        let plans: Option<SmallVec<[_; 1]>> = folds.into_iter().zip(self.results(op)).map(plan).collect();
+        let plans: Option<SmallVec<_, 1>> = folds.into_iter().zip(self.results(op)).map(plan).collect();
         let build = |replacement| match replacement {
             Replacement::Existing(value) => value,
             Replacement::New(state) => self.value(state),
@@ -190,13 +190,13 @@ impl DerefMut for Builder<'_> {
 #[derive(Clone)]
 pub struct OpState {
     pub def: &'static OpDef,
-    pub operands: SmallVec<[Value; 4]>,
+    pub operands: SmallVec<Value, 4>,
     /// The size of each operand group.
-    pub segments: SmallVec<[u32; 6]>,
-    pub results: SmallVec<[Type; 2]>,
+    pub segments: SmallVec<u32, 6>,
+    pub results: SmallVec<Type, 2>,
     pub attrs: Attrs,
-    pub regions: SmallVec<[Region; 2]>,
-    pub successors: SmallVec<[Block; 2]>,
+    pub regions: SmallVec<Region, 2>,
+    pub successors: SmallVec<Block, 2>,
 }
 
 impl OpState {
@@ -221,7 +221,7 @@ impl OpState {
 
     /// Adds the next operand group. Where at most one group varies in size, one call can add them all.
     pub fn group(mut self, values: &[Value]) -> Self {
-        self.operands.extend_from_slice(values);
+        self.operands.extend(values);
         self.segments.push(values.len() as u32);
         self
     }

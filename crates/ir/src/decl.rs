@@ -332,7 +332,7 @@ pub enum Folded {
     Constant(Attr),
 }
 
-pub type Folds = SmallVec<[Folded; 1]>;
+pub type Folds = SmallVec<Folded, 1>;
 
 /// Lets a fold function return a value, an attribute, a [`Folded`] or a list of them.
 pub trait IntoFolds {
@@ -341,7 +341,7 @@ pub trait IntoFolds {
 
 impl<T: Into<Folded>> IntoFolds for T {
     fn into_folds(self) -> Folds {
-        Folds::from_buf([self.into()])
+        Folds::from([self.into()])
     }
 }
 

@@ -11,7 +11,7 @@ use crate::{AffineMap, Attr, FloatKind};
 /// A size, stride or offset that is only known at run time.
 pub const DYNAMIC: i64 = i64::MIN;
 
-pub type Shape = SmallVec<[i64; 4]>;
+pub type Shape = SmallVec<i64, 4>;
 
 #[derive(Clone, Copy)]
 pub struct Type(&'static TypeKind);
@@ -81,7 +81,7 @@ pub struct Strided {
 impl Strided {
     /// As in MLIR, the strides outside a size of 0 are left open.
     pub fn row_major(shape: &[i64]) -> Self {
-        let mut strides = Shape::from_elem(1, shape.len());
+        let mut strides: Shape = std::iter::repeat_n(1, shape.len()).collect();
         for d in (1..shape.len()).rev() {
             strides[d - 1] = if shape[d] == 0 { DYNAMIC } else { static_mul(strides[d], shape[d]) };
         }
@@ -89,7 +89,7 @@ impl Strided {
     }
 
     pub fn fully_dynamic(rank: usize) -> Self {
-        Self { offset: DYNAMIC, strides: Shape::from_elem(DYNAMIC, rank) }
+        Self { offset: DYNAMIC, strides: std::iter::repeat_n(DYNAMIC, rank).collect() }
     }
 }
 

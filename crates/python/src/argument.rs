@@ -18,7 +18,7 @@ use crate::tensor::Tensor;
 
 pub struct Argument {
     element: Type,
-    shape: SmallVec<[usize; 4]>,
+    shape: SmallVec<usize, 4>,
     memory: Memory,
 }
 
@@ -64,7 +64,7 @@ impl Argument {
         owner: &Bound<'_, PyAny>,
         start: usize,
         element: Type,
-        shape: SmallVec<[usize; 4]>,
+        shape: SmallVec<usize, 4>,
         is_writable: bool,
     ) -> Self {
         let length = shape.iter().product::<usize>() * element.byte_size().expect("arrays hold numbers");

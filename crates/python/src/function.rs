@@ -103,14 +103,14 @@ impl Function {
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, function) = (values.py(), &self.function);
         function.check_count(values.len()).map_err(raise)?;
-        let places: SmallVec<[_; 2]> = match out {
+        let places: SmallVec<_, 2> = match out {
             Some(list) if list.is_instance_of::<PyTuple>() || list.is_instance_of::<PyList>() => list
                 .try_iter()?
                 .map(|place| place.map(|place| (!place.is_none()).then_some(place)))
                 .collect::<PyResult<_>>()?,
             out => out.into_iter().map(Some).collect(),
         };
-        let (mut inputs, mut outputs) = (SmallVec::<[Argument; 4]>::new(), SmallVec::<[Option<Argument>; 2]>::new());
+        let (mut inputs, mut outputs) = (SmallVec::<Argument, 4>::new(), SmallVec::<Option<Argument>, 2>::new());
         for (value, ty) in values.iter_borrowed().zip(function.inputs()) {
             inputs.push(Argument::of(&value, Some(ty.element()))?);
         }
@@ -136,7 +136,7 @@ impl Function {
     /// Makes sure that what the call writes to can be written, and shares no memory with anything else.
     fn keep_apart(&self, inputs: &mut [Argument], outputs: &[Option<Argument>]) -> PyResult<()> {
         let donated = (0..inputs.len()).filter(|&input| self.function.is_donated(input)).map(|input| &inputs[input]);
-        let written: SmallVec<[&Argument; 4]> = donated.chain(outputs.iter().flatten()).collect();
+        let written: SmallVec<&Argument, 4> = donated.chain(outputs.iter().flatten()).collect();
         for (place, argument) in written.iter().enumerate() {
             if !argument.is_writable() {
                 return Err(PyValueError::new_err(
@@ -157,7 +157,7 @@ impl Function {
 
     /// The arguments have been kept apart.
     fn run(&self, py: Python<'_>, inputs: &[Argument], outputs: &[Option<Argument>]) -> PyResult<Vec<Array>> {
-        let (mut input_views, mut output_views) = (SmallVec::<[_; 4]>::new(), SmallVec::<[_; 2]>::new());
+        let (mut input_views, mut output_views) = (SmallVec::<_, 4>::new(), SmallVec::<_, 2>::new());
         // SAFETY: what is written overlaps nothing else in this call.
         unsafe {
             for (input, argument) in inputs.iter().enumerate() {

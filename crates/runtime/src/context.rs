@@ -204,7 +204,7 @@ pub mod services {
             if index > failed_at.load(Relaxed) {
                 return;
             }
-            let mut own = smallvec::SmallVec::<[u64; 64]>::from_slice(arguments);
+            let mut own = smallvec::SmallVec::<u64, 64>::from(arguments);
             own[0] = index;
             let status = match call.poll() {
                 // SAFETY: the compiler passes a function that takes an index and these arguments.

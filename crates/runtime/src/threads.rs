@@ -76,7 +76,7 @@ impl Run {
         let step = |bounds: u64| {
             (bounds as u32 != (bounds >> 32) as u32).then(|| if from_front { bounds + 1 } else { bounds - (1 << 32) })
         };
-        let bounds = self.bounds.fetch_update(AcqRel, Acquire, step).ok()?;
+        let bounds = self.bounds.try_update(AcqRel, Acquire, step).ok()?;
         Some(if from_front { bounds as u32 } else { (bounds >> 32) as u32 - 1 } as usize)
     }
 }

@@ -12,7 +12,7 @@ use crate::{Error, View};
 /// A tensor, or with no dimensions a scalar: little-endian elements in row-major order.
 pub struct Array {
     element: Type,
-    shape: SmallVec<[usize; 4]>,
+    shape: SmallVec<usize, 4>,
     data: Buffer,
 }
 
@@ -83,7 +83,7 @@ impl Array {
     }
 
     /// `data` holds exactly the elements.
-    pub(crate) fn from_buffer(shape: SmallVec<[usize; 4]>, element: Type, data: Buffer) -> Array {
+    pub(crate) fn from_buffer(shape: SmallVec<usize, 4>, element: Type, data: Buffer) -> Array {
         Array { element, shape, data }
     }
 

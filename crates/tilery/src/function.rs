@@ -254,6 +254,6 @@ impl Function {
     }
 }
 
-fn views(arrays: &[Array]) -> SmallVec<[View<'_>; 4]> {
+fn views(arrays: &[Array]) -> SmallVec<View<'_>, 4> {
     arrays.iter().map(AsView::view).collect()
 }

@@ -80,7 +80,7 @@ impl Native {
         output: &mut (dyn Write + Send),
         should_stop: Option<&(dyn Fn() -> bool + Sync)>,
         timings: Option<&mut Timings>,
-    ) -> Result<SmallVec<[Option<Array>; 2]>, Diagnostic> {
+    ) -> Result<SmallVec<Option<Array>, 2>, Diagnostic> {
         let (signature, mut slots, mut copies) = (&function.signature, Slots::new(), Vec::new());
         for (input, (view, &ty)) in inputs.iter().zip(signature.inputs).enumerate() {
             let parameter = signature.parameters[input];
@@ -94,7 +94,7 @@ impl Native {
                 copies.push_mut((input, Staged::new(view, ty).ok_or_else(failure)?)).1.push(&mut slots, view, ty);
             }
         }
-        let mut results: SmallVec<[Option<Array>; 2]> = signature.results.iter().map(|_| None).collect();
+        let mut results: SmallVec<Option<Array>, 2> = signature.results.iter().map(|_| None).collect();
         for &number in &self.supplied {
             let ty = signature.results[number];
             let (address, bytes) = match outputs.get(number) {
@@ -143,7 +143,7 @@ impl Native {
 
     /// An array of a static type, for the code to fill.
     fn allocate(&self, ty: Type) -> Option<Array> {
-        let shape: SmallVec<[usize; 4]> = ty.shape().iter().map(|&size| size as usize).collect();
+        let shape: SmallVec<usize, 4> = ty.shape().iter().map(|&size| size as usize).collect();
         let buffer = self.allocator.allocate(byte_length(&shape, ty.element())?)?;
         Some(Array::from_buffer(shape, ty.element(), buffer))
     }

@@ -8,7 +8,7 @@ use tilery_runtime::Call;
 use crate::array::byte_length;
 use crate::{Array, View};
 
-pub type Slots = SmallVec<[u64; 32]>;
+pub type Slots = SmallVec<u64, 32>;
 
 #[inline]
 pub fn push_scalar(slots: &mut Slots, view: &View<'_>, ty: Type) {
@@ -108,13 +108,13 @@ pub fn slot_count(ty: Type) -> usize {
 pub unsafe fn take_result(call: &Call<'_>, ty: Type, slots: &[u64]) -> Option<Array> {
     if !ty.is_shaped() {
         let parts = slots.iter().flat_map(|part| part.to_le_bytes().into_iter().take(scalar_size(ty)));
-        return Array::from_bytes(&[], ty, &parts.collect::<SmallVec<[u8; 16]>>()).ok();
+        return Array::from_bytes(&[], ty, &parts.collect::<SmallVec<u8, 16>>()).ok();
     }
     let (address, mut dynamic) = (slots[0] as usize, slots[2..].iter());
     let mut given = |number| if number == DYNAMIC { dynamic.next().map_or(0, |&slot| slot as i64) } else { number };
     let to_shape = |sizes: &mut dyn Iterator<Item = i64>| sizes.map(|size| usize::try_from(size).ok()).collect();
     if ty.is_tensor() {
-        let shape: Option<SmallVec<[usize; 4]>> = to_shape(&mut ty.shape().iter().copied().map(given));
+        let shape: Option<SmallVec<usize, 4>> = to_shape(&mut ty.shape().iter().copied().map(given));
         let (shape, buffer) = (shape?, call.claim(address)?);
         return match byte_length(&shape, ty.element())? {
             bytes if bytes == buffer.len() => Some(Array::from_buffer(shape, ty.element(), buffer)),

@@ -14,7 +14,7 @@ use crate::{Array, Element, Error};
 /// result or be donated.
 pub struct View<'a> {
     element: Type,
-    shape: SmallVec<[usize; 5]>,
+    shape: SmallVec<usize, 5>,
     bytes: NonNull<[u8]>,
     is_writable: bool,
     borrow: PhantomData<&'a mut [u8]>,
@@ -52,7 +52,7 @@ impl<'a> View<'a> {
         if byte_length(shape, element) != Some(bytes.len()) {
             return Err(Error::new(format!("{} bytes are not an array of {shape:?} {element}", bytes.len())));
         }
-        Ok(View { element, shape: SmallVec::from_slice(shape), bytes, is_writable, borrow: PhantomData })
+        Ok(View { element, shape: SmallVec::from(shape), bytes, is_writable, borrow: PhantomData })
     }
 
     #[inline]

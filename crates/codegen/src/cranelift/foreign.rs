@@ -5,7 +5,7 @@ use cranelift_codegen::ir::{
     AbiParam, ArgumentExtension, AtomicRmwOp, ExternalName, GlobalValueData, InstBuilder, Signature, UserExternalName,
     Value, types,
 };
-use cranelift_codegen::{FinalizedMachReloc, FinalizedRelocTarget};
+use cranelift_codegen::{MachReloc, RelocTarget};
 use cranelift_entity::EntityRef;
 use object::elf;
 
@@ -84,8 +84,8 @@ impl Foreign for CraneliftEmitter<'_> {
 }
 
 /// `None` for anything but the address of one of `symbols`, which is always taken from the global offset table.
-pub(super) fn for_elf(relocation: &FinalizedMachReloc, symbols: &[String]) -> Option<Relocation> {
-    let FinalizedRelocTarget::ExternalName(ExternalName::User(name)) = relocation.target else { return None };
+pub(super) fn for_elf(relocation: &MachReloc, symbols: &[String]) -> Option<Relocation> {
+    let RelocTarget::ExternalName(ExternalName::User(name)) = relocation.target else { return None };
     let kind = match relocation.kind {
         Reloc::X86GOTPCRel4 => elf::R_X86_64_GOTPCREL,
         Reloc::Aarch64AdrGotPage21 => elf::R_AARCH64_ADR_GOT_PAGE,

@@ -434,7 +434,8 @@ impl Emitter for CraneliftEmitter<'_> {
             bytes: code.code_buffer().to_vec(),
             relocations: relocations.ok_or("this processor needs a library call for one of its operations")?,
             origins: (code.buffer.get_srclocs_sorted().iter().filter(|_| !self.origin.is_default()))
-                .map(|range| (range.start as usize, (!range.loc.is_default()).then(|| Op::from_u32(range.loc.bits()))))
+                .map(|range| (range.start as usize, range.loc.as_abs()))
+                .map(|(start, loc)| (start, (!loc.is_default()).then(|| Op::from_u32(loc.bits()))))
                 .collect(),
             listing: code.vcode.clone(),
             ..MachineCode::default()

@@ -3,7 +3,7 @@
 //! An op on vectors that the back end cannot do at once is done lane by lane, and one on scalars that it
 //! cannot do is a call of the table of scalar semantics. So every op compiles, on every processor.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use tilery_dialects::arith::{self, FloatPredicate, IntPredicate};
 use tilery_dialects::scalar::{FloatFunction, Function, IntFunction, ScalarOp};
 use tilery_ir::{Op, Value};
@@ -12,7 +12,7 @@ use super::Translator;
 use super::values::{Format, Item, Regs};
 use crate::emitter::{Condition, Emitter, Kind, Primitive, Relation};
 
-pub type Operands<R> = SmallVec<[(Format, Regs<R>); 3]>;
+pub type Operands<R> = SmallVec<(Format, Regs<R>), 3>;
 
 impl<E: Emitter> Translator<'_, E> {
     pub(super) fn elementwise(&mut self, op: Op, scalar: ScalarOp) {
@@ -67,7 +67,7 @@ impl<E: Emitter> Translator<'_, E> {
                     return Some(Item::Regs(self.apply(primitive, format, &then_regs, &otherwise_regs)));
                 }
                 let condition = format.kind.is_scalar().then(|| self.condition(condition))?;
-                Some(Item::Regs(smallvec![self.e.choose(condition, format.kind, then_regs[0], otherwise_regs[0])]))
+                Some(Item::Regs(Regs::from([self.e.choose(condition, format.kind, then_regs[0], otherwise_regs[0])])))
             }
             _ => None,
         }
@@ -123,7 +123,7 @@ impl<E: Emitter> Translator<'_, E> {
                 );
             }
             ShRSI => return self.try_apply(Primitive::ShiftRight, format, &[a, b]),
-            CmpI => return Some(smallvec![self.compare(self.int_relation(), false, format, a, b)]),
+            CmpI => return Some(Regs::from([self.compare(self.int_relation(), false, format, a, b)])),
             MinSI => return Some(self.extreme(Primitive::Smaller, Relation::Less, format, a, b)),
             MaxSI => return Some(self.extreme(Primitive::Larger, Relation::Greater, format, a, b)),
             MinUI => return Some(self.extreme(Primitive::SmallerUnsigned, Relation::LessUnsigned, format, a, b)),
@@ -214,7 +214,7 @@ impl<E: Emitter> Translator<'_, E> {
             return result;
         }
         let product = self.apply(Primitive::Mul, word, a, b);
-        smallvec![self.e.choose(is_awkward, Kind::Word, product[0], result[0])]
+        Regs::from([self.e.choose(is_awkward, Kind::Word, product[0], result[0])])
     }
 
     fn float_op(&mut self, function: FloatFunction, operands: &Operands<E::Reg>) -> Option<Regs<E::Reg>> {
@@ -249,7 +249,7 @@ impl<E: Emitter> Translator<'_, E> {
                 let one = self.uniform(format, if format.bits == 32 { 1f32.to_bits().into() } else { 1f64.to_bits() });
                 return Some(self.apply(Primitive::Div, format, &one, &root));
             }
-            IsNaN => return Some(smallvec![self.compare(Relation::Ordered, true, format, a, a)]),
+            IsNaN => return Some(Regs::from([self.compare(Relation::Ordered, true, format, a, a)])),
             IsInf | IsFinite | IsNormal => return Some(self.classify(function, format, a)),
             Round => return self.round_away(format, a),
             ClampF => {
@@ -259,7 +259,7 @@ impl<E: Emitter> Translator<'_, E> {
             CmpF => return Some(self.compare_floats(format, a, b)),
             _ => return None,
         };
-        self.try_apply(primitive, format, &operands.iter().map(|operand| &operand.1[..]).collect::<SmallVec<[_; 3]>>())
+        self.try_apply(primitive, format, &operands.iter().map(|operand| &operand.1[..]).collect::<SmallVec<_, 3>>())
     }
 
     fn ieee_extreme(
@@ -305,6 +305,6 @@ impl<E: Emitter> Translator<'_, E> {
             Ord => Relation::Ordered,
             _ => return self.uniform(format.ints(1), negate.into()),
         };
-        smallvec![self.compare(relation, negate, format, a, b)]
+        Regs::from([self.compare(relation, negate, format, a, b)])
     }
 }

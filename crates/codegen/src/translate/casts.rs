@@ -1,6 +1,5 @@
 //! Conversions between element types.
 
-use smallvec::smallvec;
 use tilery_dialects::scalar::Conversion;
 use tilery_ir::Type;
 
@@ -33,7 +32,7 @@ impl<E: Emitter> Translator<'_, E> {
             SIToFP if from.kind == Kind::I64s && to.kind == Kind::F32s => {
                 let exact = self.rounded_to_odd(from, regs);
                 let [low, high] = [0, 1].map(|half| self.e.convert(Kind::I64s, Kind::F64s, exact[half]));
-                Some(smallvec![self.e.narrow(Kind::F32s, [low?, high?])])
+                Some(Regs::from([self.e.narrow(Kind::F32s, [low?, high?])]))
             }
             FPToSI if from.kind == Kind::F32s && to.kind == Kind::I64s => {
                 let doubles = (0..2).map(|half| self.e.widen(Kind::F32s, regs[0], half)).collect();
@@ -90,7 +89,7 @@ impl<E: Emitter> Translator<'_, E> {
             return regs;
         }
         if to.kind.is_mask() {
-            return smallvec![self.ints_to_mask(from, &regs)];
+            return Regs::from([self.ints_to_mask(from, &regs)]);
         }
         if from.bits == 1 {
             let [set, clear] = [if is_signed { u64::MAX } else { 1 }, 0].map(|bits| self.uniform(to, bits));
@@ -98,7 +97,7 @@ impl<E: Emitter> Translator<'_, E> {
         }
         match (from.kind, to.kind) {
             (Kind::I32s, Kind::I64s) => regs = (0..2).map(|half| self.e.widen(Kind::I32s, regs[0], half)).collect(),
-            (Kind::I64s, Kind::I32s) => regs = smallvec![self.e.narrow(Kind::I32s, [regs[0], regs[1]])],
+            (Kind::I64s, Kind::I32s) => regs = Regs::from([self.e.narrow(Kind::I32s, [regs[0], regs[1]])]),
             _ => {}
         }
         from.kind = to.kind;
@@ -119,10 +118,10 @@ impl<E: Emitter> Translator<'_, E> {
         let [from, to] = types.map(Format::of).map(|format| if is_scalar { format } else { format.vector() });
         match (from.kind, to.kind) {
             (Kind::F32, Kind::F64) | (Kind::F64, Kind::F32) => {
-                Some(smallvec![self.e.convert(from.kind, to.kind, regs[0])?])
+                Some(Regs::from([self.e.convert(from.kind, to.kind, regs[0])?]))
             }
             (Kind::F32s, Kind::F64s) => Some((0..2).map(|half| self.e.widen(Kind::F32s, regs[0], half)).collect()),
-            (Kind::F64s, Kind::F32s) => Some(smallvec![self.e.narrow(Kind::F32s, [regs[0], regs[1]])]),
+            (Kind::F64s, Kind::F32s) => Some(Regs::from([self.e.narrow(Kind::F32s, [regs[0], regs[1]])])),
             (_, Kind::F32 | Kind::F32s) if source == Type::BF16 => {
                 let bits = self.apply_constant(Primitive::ShiftLeft, from, &regs, 16);
                 Some(self.reinterpret(from, &bits, to))

@@ -1,6 +1,5 @@
 //! Elementwise ops that are a few primitives on integers and floats. They work on scalars and vectors alike.
 
-use smallvec::smallvec;
 use tilery_dialects::scalar::{FloatFunction, IntFunction};
 
 use super::Translator;
@@ -66,7 +65,7 @@ impl<E: Emitter> Translator<'_, E> {
         let relation = if function == FloatFunction::IsInf { Relation::Equal } else { Relation::Less };
         let holds = self.compare_constant(relation, format, &magnitude, float_bits(format, f64::INFINITY));
         if function != FloatFunction::IsNormal {
-            return smallvec![holds];
+            return Regs::from([holds]);
         }
         let least = if format.bits == 32 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE };
         let is_large = self.compare_constant(Relation::GreaterOrEqual, format, &magnitude, float_bits(format, least));

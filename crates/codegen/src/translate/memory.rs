@@ -1,6 +1,5 @@
 //! Buffers, loads and stores. A flat buffer is just the address of its first element.
 
-use smallvec::smallvec;
 use tilery_dialects::{memref, vector};
 use tilery_ir::{Op, Value};
 
@@ -23,7 +22,7 @@ impl<E: Emitter> Translator<'_, E> {
         if let Some(regs) = self.read(op) {
             self.define(ir.result(op), regs);
         } else if let Some(buffer) = self.buffer(op)? {
-            self.define(ir.result(op), smallvec![buffer]);
+            self.define(ir.result(op), Regs::from([buffer]));
         } else if ir.is(op, &memref::Store) || ir.is(op, &vector::Store) || ir.is(op, &vector::MaskedStore) {
             let (value, address) =
                 (self.regs(named("value")), self.element(ir.operands_named(op, "indices")[0], self.base(op)));
@@ -129,7 +128,10 @@ impl<E: Emitter> Translator<'_, E> {
         let named = |name| ir.operands_named(op, name)[0];
         let (format, address) = (self.format(ir.result(op)), self.element(named("indices"), self.base(op)));
         if self.is_loaded_as_splat(ir.result(op)) {
-            return Some(smallvec![self.e.load_splat(format.vector().kind, address); format.vector().registers()]);
+            return Some(
+                std::iter::repeat_n(self.e.load_splat(format.vector().kind, address), format.vector().registers())
+                    .collect(),
+            );
         }
         if !is_masked {
             return Some(self.load_value(format, None, address));
@@ -155,7 +157,7 @@ impl<E: Emitter> Translator<'_, E> {
         if format.bits == 32 && self.format(offsets).kind == Kind::I32s {
             let (base, offsets) = (self.e.address(address), self.reg(offsets));
             if let Some(gathered) = self.e.gather(mask, base, offsets) {
-                return smallvec![self.e.reinterpret(Kind::I32s, format.kind, gathered)];
+                return Regs::from([self.e.reinterpret(Kind::I32s, format.kind, gathered)]);
             }
         }
         self.clear_data_area(format);
@@ -235,7 +237,7 @@ impl<E: Emitter> Translator<'_, E> {
     pub(super) fn load_value(&mut self, format: Format, mask: Option<E::Reg>, from: Address<E::Reg>) -> Regs<E::Reg> {
         if format.kind.is_mask() {
             let bytes = self.load_value(format.ints(8), mask, from);
-            return smallvec![self.ints_to_mask(format.ints(8), &bytes)];
+            return Regs::from([self.ints_to_mask(format.ints(8), &bytes)]);
         }
         let (bytes, step) = (format.bytes(), 4 * self.e.lanes());
         let regs = match mask {

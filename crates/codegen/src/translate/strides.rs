@@ -1,6 +1,5 @@
 //! Gathers and scatters whose offsets are each lane's number times a stride.
 
-use smallvec::smallvec;
 use tilery_dialects::{arith, vector};
 use tilery_ir::{Op, Value};
 
@@ -40,7 +39,7 @@ impl<E: Emitter> Translator<'_, E> {
             let (mask, base) = (self.reg(self.ir.operands_named(op, "mask")[0]), self.e.address(first));
             let offsets = self.e.constant(Kind::I32s, &offsets);
             if let Some(gathered) = self.e.gather(mask, base, offsets) {
-                return Some(smallvec![self.e.reinterpret(Kind::I32s, format.kind, gathered)]);
+                return Some(Regs::from([self.e.reinterpret(Kind::I32s, format.kind, gathered)]));
             }
         }
         is_full.then(|| {

@@ -4,7 +4,7 @@
 //! unsigned order. An `i1` is 0 or 1, and a vector of them is a mask. Floats other than f32 and f64 are
 //! the integers of their width. A vector with 64-bit lanes takes two registers.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use tilery_dialects::func::Func;
 use tilery_ir::attr::sign_extend;
 use tilery_ir::{Attr, Type, Value};
@@ -12,7 +12,7 @@ use tilery_ir::{Attr, Type, Value};
 use super::{Translated, Translator};
 use crate::emitter::{Address, Condition, Emitter, Kind, Primitive, Relation};
 
-pub type Regs<R> = SmallVec<[R; 2]>;
+pub type Regs<R> = SmallVec<R, 2>;
 
 #[derive(Clone)]
 pub enum Item<R> {
@@ -133,8 +133,10 @@ impl<E: Emitter> Translator<'_, E> {
     pub(super) fn regs(&mut self, value: Value) -> Regs<E::Reg> {
         match self.item(value) {
             Item::Regs(regs) => regs,
-            Item::Offset(base, offset) => smallvec![self.e.address(Address { base: Some(base), index: None, offset })],
-            Item::Test(Condition(relation, a, b)) => smallvec![self.e.compare(relation, false, Kind::Word, a, b)],
+            Item::Offset(base, offset) => {
+                Regs::from([self.e.address(Address { base: Some(base), index: None, offset })])
+            }
+            Item::Test(Condition(relation, a, b)) => Regs::from([self.e.compare(relation, false, Kind::Word, a, b)]),
         }
     }
 
@@ -160,7 +162,7 @@ impl<E: Emitter> Translator<'_, E> {
 
     /// The same bit pattern in every lane.
     pub(super) fn uniform(&mut self, format: Format, bits: u64) -> Regs<E::Reg> {
-        smallvec![self.e.constant(format.kind, &[bits]); format.registers()]
+        std::iter::repeat_n(self.e.constant(format.kind, &[bits]), format.registers()).collect()
     }
 
     pub(super) fn lanes_constant(&mut self, format: Format, lanes: &[u64]) -> Regs<E::Reg> {
@@ -185,7 +187,7 @@ impl<E: Emitter> Translator<'_, E> {
         format: Format,
         operands: &[&[E::Reg]],
     ) -> Option<Regs<E::Reg>> {
-        let parts = |part: usize| operands.iter().map(|operand| operand[part]).collect::<SmallVec<[_; 3]>>();
+        let parts = |part: usize| operands.iter().map(|operand| operand[part]).collect::<SmallVec<_, 3>>();
         (0..format.registers()).map(|part| self.e.apply(primitive, format.kind, &parts(part))).collect()
     }
 
@@ -248,7 +250,7 @@ impl<E: Emitter> Translator<'_, E> {
     /// The mask for each register of a vector.
     pub(super) fn mask_parts(&mut self, format: Format, mask: E::Reg) -> Regs<E::Reg> {
         if format.registers() == 1 {
-            smallvec![mask]
+            Regs::from([mask])
         } else {
             (0..2).map(|half| self.e.widen(Kind::Mask32, mask, half)).collect()
         }
@@ -264,7 +266,7 @@ impl<E: Emitter> Translator<'_, E> {
     ) -> Regs<E::Reg> {
         if format.kind.is_scalar() {
             let condition = Condition(Relation::NotEqual, holds, self.word(0));
-            return smallvec![self.e.choose(condition, format.kind, then[0], otherwise[0])];
+            return Regs::from([self.e.choose(condition, format.kind, then[0], otherwise[0])]);
         }
         if format.kind.is_mask() {
             let differ = self.apply(Primitive::Xor, format, then, otherwise);

@@ -1,7 +1,6 @@
 //! The ops that make vectors and move lanes, and the loops over lanes that stand in for what a processor
 //! lacks.
 
-use smallvec::smallvec;
 use tilery_dialects::{indices, vector};
 use tilery_ir::{Op, Type, Value};
 
@@ -31,7 +30,7 @@ impl<E: Emitter> Translator<'_, E> {
             })
         } else if ir.is(op, &vector::Reduction) && ir.type_of(result) == Type::I1 {
             let (mask, is_and) = (self.regs(operands[0]), vector::Kind::of(ir, op) == vector::Kind::And);
-            smallvec![self.e.test_lanes(mask[0], is_and)]
+            Regs::from([self.e.test_lanes(mask[0], is_and)])
         } else if ir.is(op, &vector::Step) {
             self.iota(format)
         } else if ir.is(op, &vector::CreateMask) {
@@ -55,10 +54,10 @@ impl<E: Emitter> Translator<'_, E> {
 
     fn splat(&mut self, format: Format, scalar: E::Reg) -> Regs<E::Reg> {
         if !format.kind.is_mask() {
-            return smallvec![self.e.splat(format.kind, scalar); format.registers()];
+            return std::iter::repeat_n(self.e.splat(format.kind, scalar), format.registers()).collect();
         }
         let ints = self.e.splat(Kind::I32s, scalar);
-        smallvec![self.ints_to_mask(format.ints(32), &[ints])]
+        Regs::from([self.ints_to_mask(format.ints(32), &[ints])])
     }
 
     fn iota(&mut self, format: Format) -> Regs<E::Reg> {
@@ -75,7 +74,7 @@ impl<E: Emitter> Translator<'_, E> {
         let at_most = self.apply_constant(Primitive::Smaller, Format::WORD, &count, lanes as u64);
         let clamped = self.apply_constant(Primitive::Larger, Format::WORD, &at_most, 0);
         let (counts, positions) = (self.splat(ints, clamped[0]), self.iota(ints));
-        smallvec![self.compare(Relation::Greater, false, ints, &counts, &positions)]
+        Regs::from([self.compare(Relation::Greater, false, ints, &counts, &positions)])
     }
 
     /// A position out of range gives poison, but must not reach outside the frame.
@@ -96,7 +95,7 @@ impl<E: Emitter> Translator<'_, E> {
     fn extract(&mut self, op: Op, format: Format) -> Regs<E::Reg> {
         let source = self.regs(self.ir.operands(op)[0]);
         if format.kind.is_float() && self.static_position(op) == Some(0) {
-            return smallvec![self.e.first_lane(format.kind, source[0])];
+            return Regs::from([self.e.first_lane(format.kind, source[0])]);
         }
         let lane = self.lane_position(op);
         self.store_value(format, &source, None, Self::lane_area(0));
@@ -108,7 +107,7 @@ impl<E: Emitter> Translator<'_, E> {
         if format.kind.is_mask() {
             let (ints, sources) = (format.ints(32), sources.into_iter().map(|mask| self.mask_to_ints(mask)).collect());
             let shuffled = self.shuffle(ints, sources, picks);
-            return smallvec![self.ints_to_mask(ints, &shuffled)];
+            return Regs::from([self.ints_to_mask(ints, &shuffled)]);
         }
         // A 64-bit lane moves as two of 32 bits. A poison lane may as well stay where it is.
         let (lanes, width) = (self.e.lanes(), format.registers());

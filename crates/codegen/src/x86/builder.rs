@@ -120,7 +120,7 @@ impl CodeBuilder {
 
     /// Appends an instruction, and returns its result if it has one.
     pub fn emit(&mut self, code: Code, args: &[Arg]) -> Reg {
-        let (mut operands, mut fields, mut mask) = (SmallVec::<[Operand; 6]>::new(), SmallVec::new(), None);
+        let (mut operands, mut fields, mut mask) = (SmallVec::<Operand, 6>::new(), SmallVec::new(), None);
         let mut result = Reg::Word(0);
         for &arg in args {
             let position = operands.len() as u8;
@@ -179,7 +179,7 @@ impl CodeBuilder {
         result
     }
 
-    fn memory(&mut self, mut address: Address<Reg>, operands: &mut SmallVec<[Operand; 6]>) -> Field {
+    fn memory(&mut self, mut address: Address<Reg>, operands: &mut SmallVec<Operand, 6>) -> Field {
         if let Some((Reg::Word(index), scale)) = address.index
             && let Ok(offset) = i32::try_from(i128::from(index) * i128::from(scale) + i128::from(address.offset))
         {

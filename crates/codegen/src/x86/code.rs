@@ -35,8 +35,8 @@ pub struct VirtualCode {
 pub struct BasicBlock {
     pub instructions: std::ops::Range<usize>,
     pub parameters: Vec<VReg>,
-    pub successors: SmallVec<[Block; 2]>,
-    pub predecessors: SmallVec<[Block; 2]>,
+    pub successors: SmallVec<Block, 2>,
+    pub predecessors: SmallVec<Block, 2>,
     /// What the block's jump passes on.
     pub arguments: Vec<VReg>,
 }
@@ -50,7 +50,7 @@ pub struct Instruction {
 pub enum Action {
     Encode {
         code: Code,
-        fields: SmallVec<[Field; 4]>,
+        fields: SmallVec<Field, 4>,
         mask: Option<(u8, Masking)>,
     },
     /// Defines the registers in which the parameters arrive.

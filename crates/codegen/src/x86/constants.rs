@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use iced_x86::Code;
 use regalloc2::{Operand, OperandKind, VReg};
 use rustc_hash::FxHashMap;
-use smallvec::smallvec;
+use smallvec::SmallVec;
 
 use super::code::{Action, Field, Instruction, VECTOR, VirtualCode, Width};
 
@@ -112,7 +112,7 @@ fn rewritten(mut code: VirtualCode, shared: &FxHashMap<usize, (VReg, bool)>) -> 
         let mut operands = old_operands[instruction.operands.clone()].to_vec();
         if let Some((&(register, is_first), (place, offset, width))) = shared.get(&at).zip(pooled(&instruction)) {
             if is_first {
-                let fields = smallvec![Field::Register(0, width), Field::Pool(offset, width)];
+                let fields = SmallVec::from([Field::Register(0, width), Field::Pool(offset, width)]);
                 code.push(Action::Encode { code: load_code(&code), fields, mask: None }, &[Operand::reg_def(register)]);
             }
             if operands[0].kind() == OperandKind::Def && renamed.contains_key(&operands[0].vreg()) {

@@ -16,14 +16,14 @@ pub(crate) fn constants(ir: &Ir, op: Op) -> Option<Folded> {
 }
 
 fn constant_result(ir: &Ir, op: Op, index: usize) -> Option<Attr> {
-    let operands: SmallVec<[Option<&Attr>; 3]> = ir.operands(op).iter().map(|&value| ir.constant(value)).collect();
+    let operands: SmallVec<Option<&Attr>, 3> = ir.operands(op).iter().map(|&value| ir.constant(value)).collect();
     if !ir.is(op, &Select) && operands.iter().flatten().any(|attr| ub::is_poison_attr(attr)) {
         return Some(ub::poison_attr());
     }
-    let operands: SmallVec<[&Attr; 3]> = operands.into_iter().collect::<Option<_>>()?;
+    let operands: SmallVec<&Attr, 3> = operands.into_iter().collect::<Option<_>>()?;
     let (scalar, ty) = (ScalarOp::of_result(ir, op, index)?.without_promises(), ir.type_of(ir.results(op)[index]));
     let element = |position: usize| {
-        let bits = operands.iter().map(|attr| element_bits(attr, position)).collect::<Option<SmallVec<[u128; 3]>>>()?;
+        let bits = operands.iter().map(|attr| element_bits(attr, position)).collect::<Option<SmallVec<u128, 3>>>()?;
         scalar.eval(&bits).ok()
     };
     if !ty.is_shaped() {

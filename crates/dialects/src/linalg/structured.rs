@@ -227,7 +227,8 @@ fn verify_sizes(ir: &Ir, structured: &Structured) -> Verified {
     if ranges.contains(&DYNAMIC) {
         return Ok(());
     }
-    let corners = [Shape::from_elem(0, ranges.len()), ranges.iter().map(|range| range - 1).collect()];
+    let corners: [Shape; 2] =
+        [std::iter::repeat_n(0, ranges.len()).collect(), ranges.iter().map(|range| range - 1).collect()];
     for (map, operand) in structured.maps.iter().zip(structured.operands()) {
         let ty = ir.type_of(operand);
         for (expr, &size) in map.results().iter().zip(shape_of(ty)).filter(|(_, size)| **size > 0) {

@@ -166,7 +166,7 @@ pub fn expanded_type(from: Type, groups: &[Range<usize>], shape: &[i64]) -> Opti
     if is_row_major(from) {
         return Some(from.with_shape(shape));
     }
-    let (layout, mut strides) = (from.strided()?, Shape::from_elem(1, shape.len()));
+    let (layout, mut strides): (_, Shape) = (from.strided()?, std::iter::repeat_n(1, shape.len()).collect());
     for (group, mut stride) in zip(groups, layout.strides) {
         for d in group.clone().rev() {
             strides[d] = stride;

@@ -17,7 +17,7 @@ pub(crate) fn elementwise(m: &mut Machine<'_>, op: Op, first: ScalarOp) -> Run<(
     for (index, &result) in ir.results(op).iter().enumerate() {
         let scalar =
             if index == 0 { first } else { ScalarOp::of_result(ir, op, index).ok_or("cannot be interpreted")? };
-        let operands: SmallVec<[&Datum; 3]> = ir.operands(op).iter().map(|&value| m.get(value)).collect();
+        let operands: SmallVec<&Datum, 3> = ir.operands(op).iter().map(|&value| m.get(value)).collect();
         let datum = scalar_or_array(&scalar, &operands, ir.type_of(result))?;
         drop(operands);
         m.set(result, datum);
@@ -32,7 +32,7 @@ fn scalar_or_array(scalar: &ScalarOp, operands: &[&Datum], ty: Type) -> Run<Datu
     if ty.is_memref() {
         return Err("has no meaning on memrefs".into());
     }
-    let Some(arrays) = operands.iter().map(|operand| operand.as_array()).collect::<Option<SmallVec<[&Array; 3]>>>()
+    let Some(arrays) = operands.iter().map(|operand| operand.as_array()).collect::<Option<SmallVec<&Array, 3>>>()
     else {
         return Datum::poison(ty);
     };

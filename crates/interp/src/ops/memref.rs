@@ -268,7 +268,7 @@ fn scalars(m: &mut Machine<'_>, op: rt::Scalars) -> Run<MemRef> {
     let count: i64 = inner.iter().product();
     view.strides =
         view.strides.iter().map(|stride| stride.wrapping_mul(count)).chain(row_major_strides(inner, 1)).collect();
-    view.sizes.extend_from_slice(inner);
+    view.sizes.extend(inner);
     Ok(MemRef { element, offset: view.offset.wrapping_mul(count), ..view })
 }
 

@@ -82,7 +82,7 @@ fn places(m: &Machine<'_>, op: Op, vector: Type) -> Run<Vec<Place>> {
                     .into_iter()
                     .collect()
             }
-            None if is_packed => Shape::from_slice(&[moved]),
+            None if is_packed => Shape::from([moved]),
             None => position,
         };
         moved += 1;

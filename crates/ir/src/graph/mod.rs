@@ -90,7 +90,7 @@ struct RareParts {
     regions: Few<Region>,
     successors: Few<Block>,
     /// The size of each operand group, where the declaration leaves it open.
-    segments: SmallVec<[u32; 4]>,
+    segments: SmallVec<u32, 4>,
 }
 
 struct ValueData {
@@ -99,7 +99,7 @@ struct ValueData {
     owner: u32,
     /// Twice the position among the results or the arguments, plus 1 for an argument.
     place: u32,
-    uses: SmallVec<[Use; 2]>,
+    uses: SmallVec<Use, 2>,
 }
 
 impl ValueData {
@@ -129,11 +129,11 @@ struct BlockData {
     first: PackedOption<Op>,
     last: PackedOption<Op>,
     numbered: AtomicBool,
-    arguments: SmallVec<[Value; 4]>,
+    arguments: SmallVec<Value, 4>,
 }
 
 #[derive(Default)]
 struct RegionData {
     parent: PackedOption<Op>,
-    blocks: SmallVec<[Block; 2]>,
+    blocks: SmallVec<Block, 2>,
 }

@@ -20,9 +20,9 @@ pub struct OpParser<'p, 's> {
     pub state: OpState,
     /// Where the op's name starts.
     pub op_loc: Loc,
-    operands: SmallVec<[(usize, ValueRef); 6]>,
+    operands: SmallVec<(usize, ValueRef), 6>,
     /// The operand groups' types, and then the result groups'.
-    types: SmallVec<[(usize, Type); 6]>,
+    types: SmallVec<(usize, Type), 6>,
 }
 
 impl<'s> Parser<'s> {
@@ -31,7 +31,7 @@ impl<'s> Parser<'s> {
         if self.at > self.released + KEPT_BYTES {
             self.source.release(std::mem::replace(&mut self.released, self.at)..self.at);
         }
-        let mut names = SmallVec::<[(ValueRef, u32); 2]>::new();
+        let mut names = SmallVec::<(ValueRef, u32), 2>::new();
         while self.peek_value() {
             let name = self.value_ref()?;
             names.push((name, if self.eat(":") { self.size()?.min(u32::MAX.into()) as u32 } else { 1 }));
@@ -99,8 +99,8 @@ impl<'s> Parser<'s> {
         self.advance(name.len());
         let registry = self.ir.registry();
         let prefixed = |dialect: &str| {
-            let mut full = SmallVec::<[u8; 64]>::new();
-            [dialect, ".", name].iter().for_each(|part| full.extend_from_slice(part.as_bytes()));
+            let mut full = SmallVec::<u8, 64>::new();
+            [dialect, ".", name].iter().for_each(|part| full.extend(part.as_bytes()));
             registry.op(str::from_utf8(&full).ok()?)
         };
         let def = registry.op(name).or_else(|| prefixed(self.scopes.default_dialect()));
@@ -399,7 +399,7 @@ impl OpParser<'_, '_> {
         let def = self.def();
         let unknown = |p: &Self, name| p.op_error(format!("has no type for its '{name}'"));
         for (group, declared) in def.operands.iter().enumerate() {
-            let given: SmallVec<[Type; 4]> = self.types_in(group).collect();
+            let given: SmallVec<Type, 4> = self.types_in(group).collect();
             let mut count = 0;
             for position in 0..self.operands.len() {
                 if let (owner, operand) = self.operands[position]

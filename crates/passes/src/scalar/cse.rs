@@ -129,7 +129,7 @@ impl Known {
         let candidates = std::iter::successors(shadowed, |&index| self.entries[index].shadowed);
         let mut candidates = candidates.take_while(|&index| index >= self.floor).map(|index| self.entries[index].op);
         if let Some(twin) = candidates.find(|&other| are_equivalent(ir, other, op, &mut Mapping::default())) {
-            let results: SmallVec<[Value; 2]> = ir.results(twin).into();
+            let results: SmallVec<Value, 2> = ir.results(twin).into();
             return ir.replace_op(op, &results);
         }
         self.latest.insert(hash, self.entries.len());
@@ -147,8 +147,8 @@ impl Known {
 }
 
 /// The operands in an order that does not depend on how a commutative op was written.
-fn ordered_operands(ir: &Ir, op: Op, mapping: &Mapping) -> SmallVec<[Value; 4]> {
-    let mut operands: SmallVec<[Value; 4]> = ir.operands(op).iter().map(|&value| mapping.apply(value)).collect();
+fn ordered_operands(ir: &Ir, op: Op, mapping: &Mapping) -> SmallVec<Value, 4> {
+    let mut operands: SmallVec<Value, 4> = ir.operands(op).iter().map(|&value| mapping.apply(value)).collect();
     if ir.def(op).has(Traits::COMMUTATIVE) && operands.len() >= 2 {
         operands[..2].sort();
     }

@@ -212,8 +212,7 @@ fn lower_access(b: &mut Builder<'_>, op: Op) {
     let mut state = OpState { def: plain, ..OpState::like(b, op) };
     for access in affine::accesses(b, op).into_iter().rev() {
         let formulas = apply(b, &access.map, &b.operands(op)[access.inputs.clone()]);
-        state.operands.drain(access.inputs.clone());
-        state.operands.insert_many(access.inputs.start, build_all(b, &formulas));
+        state.operands.splice(access.inputs.clone(), build_all(b, &formulas));
         state.attrs.remove(access.attr);
     }
     if plain == &memref::DmaStart {

@@ -25,7 +25,7 @@ pub fn legalize(ir: &mut Ir, root: Op, lanes: usize) -> Result<(), Diagnostic> {
     Ok(())
 }
 
-type Pieces = SmallVec<[Value; 4]>;
+type Pieces = SmallVec<Value, 4>;
 
 struct Legalizer {
     lanes: usize,
@@ -76,7 +76,7 @@ impl Legalizer {
     }
 
     fn pieces_of(&self, value: Value) -> Pieces {
-        self.pieces.get(&value).cloned().unwrap_or_else(|| Pieces::from_slice(&[value]))
+        self.pieces.get(&value).cloned().unwrap_or_else(|| Pieces::from([value]))
     }
 
     fn piece(&self, value: Value, index: usize) -> Value {

@@ -121,7 +121,7 @@ impl Evaluator {
             return None;
         }
         let sizes: Vec<i64> = tensor.shape.iter().map(Index::as_constant).collect::<Option<_>>()?;
-        let locate = |indices: smallvec::SmallVec<[i64; 4]>| {
+        let locate = |indices: smallvec::SmallVec<i64, 4>| {
             nest.locate(&nest.store, &tensor.shape, &indices.into_iter().map(Index::constant).collect::<Vec<_>>())
         };
         let points: Vec<Vec<Index>> =

@@ -68,7 +68,7 @@ pub struct Access {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Node {
     pub kind: NodeKind,
-    pub operands: SmallVec<[NodeId; 3]>,
+    pub operands: SmallVec<NodeId, 3>,
     pub ty: Type,
     pub origin: Origin,
 }

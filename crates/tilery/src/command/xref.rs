@@ -81,7 +81,7 @@ fn files_in(path: &Path) -> Vec<Result<PathBuf, Error>> {
     }
     let is_hidden =
         |entry: &walkdir::DirEntry| entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".");
-    let wanted = |entry: walkdir::Result<walkdir::DirEntry>| match entry {
+    let wanted = |entry: Result<walkdir::DirEntry, walkdir::Error>| match entry {
         Ok(entry) => {
             let is_mlir = entry.path().extension().is_some_and(|extension| extension == "mlir");
             (is_mlir && entry.path().is_file()).then(|| Ok(entry.into_path()))

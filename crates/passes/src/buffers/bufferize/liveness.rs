@@ -18,12 +18,12 @@ pub(super) struct Liveness {
     ops: FxHashMap<Op, (u32, u32)>,
     blocks: FxHashMap<Block, (u32, u32)>,
     /// In the order of their positions.
-    reads: FxHashMap<Value, SmallVec<[Read; 2]>>,
+    reads: FxHashMap<Value, SmallVec<Read, 2>>,
     unspecified: FxHashSet<Value>,
     /// The slicing ops that select all of their larger tensor, as it is.
     whole_slices: FxHashSet<Op>,
     /// For each tensor, the positions of the ops that overwrite it unread.
-    overwrites: FxHashMap<Value, SmallVec<[u32; 2]>>,
+    overwrites: FxHashMap<Value, SmallVec<u32, 2>>,
     /// The operands that were tensors before any value changed its type.
     tensors: FxHashSet<(Op, u32)>,
     /// The operands that are read, or would be if their tensors had any contents.
@@ -114,7 +114,7 @@ struct Walk<'m, 'a> {
     /// The uses that read, less those that are `conditional`.
     certain: Vec<Use>,
     /// For each tensor, the uses that read as soon as it is read.
-    passed_to: FxHashMap<Value, SmallVec<[Use; 2]>>,
+    passed_to: FxHashMap<Value, SmallVec<Use, 2>>,
     conditional: FxHashSet<(Op, u32)>,
 }
 

@@ -42,9 +42,9 @@ pub(super) struct Storage {
     /// The tensors in it that may still be read.
     pub holders: Vec<Holder>,
     /// The views that an unfinished op is working in.
-    pub pins: SmallVec<[View; 1]>,
+    pub pins: SmallVec<View, 1>,
     /// The function's arguments that lie in it.
-    pub arguments: SmallVec<[usize; 1]>,
+    pub arguments: SmallVec<usize, 1>,
 }
 
 #[derive(Clone, Copy)]

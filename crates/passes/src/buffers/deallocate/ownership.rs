@@ -22,7 +22,7 @@ pub(super) struct Ownership {
     /// For allocations and the outputs of joins; `None` while no edge has been looked at.
     owners: FxHashMap<Value, Option<Owns>>,
     /// For the outputs of joins, the values whose allocations they may be views of.
-    borrowed: FxHashMap<Value, SmallVec<[Value; 2]>>,
+    borrowed: FxHashMap<Value, SmallVec<Value, 2>>,
     /// The values that are among those of `borrowed`.
     lent: FxHashSet<Value>,
     handovers: FxHashMap<Op, Handover>,
@@ -91,7 +91,7 @@ impl Ownership {
     }
 
     /// The values whose allocations `value` may be a view of.
-    pub fn lenders(&self, ir: &Ir, value: Value) -> SmallVec<[Value; 2]> {
+    pub fn lenders(&self, ir: &Ir, value: Value) -> SmallVec<Value, 2> {
         if let Some(lenders) = self.borrowed.get(&value) {
             return lenders.clone();
         }
