@@ -13,7 +13,7 @@ impl<'s> Entries<'_, 's> {
         const MOST_STEPS: usize = 32;
         for _ in 0..MOST_STEPS {
             let entry = self.tables.attrs.get(usize::try_from(number).ok()?)?;
-            let mut c = Some(entry.data).filter(|_| !entry.is_text && entry.dialect == "builtin")?;
+            let mut c = (!entry.is_text && entry.dialect == "builtin").then_some(entry.data)?;
             let code = c.number().ok()?;
             match code {
                 attr::FILE_PLACE | attr::FILE_RANGE => {

@@ -66,7 +66,7 @@ impl Context {
         let mut spans =
             memref.shape().iter().zip(&layout.strides).map(|(&size, &stride)| (size.max(1) - 1).checked_mul(stride));
         let length = spans.try_fold(layout.offset.checked_add(1)?, |length, span| length.checked_add(span?))?;
-        let length = Some(length).filter(|_| !memref.shape().contains(&DYNAMIC));
+        let length = (!memref.shape().contains(&DYNAMIC)).then_some(length);
         let is_shared_with_host = matches!(class, "StorageBuffer" | "Uniform" | "PushConstant");
         (length.is_some() || class == "StorageBuffer").then_some(())?;
         let stride = element.byte_size().filter(|_| is_shared_with_host).map(|bytes| bytes as i64);

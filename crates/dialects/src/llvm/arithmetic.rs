@@ -170,7 +170,7 @@ fn verify_cast(ir: &Ir, op: Op) -> Verified {
 }
 
 fn fold_cast(ir: &Ir, op: Op) -> Option<Value> {
-    let input = Some(ir.operands(op)[0]).filter(|_| ir.is(op, &Bitcast) || ir.is(op, &AddrSpaceCast))?;
+    let input = (ir.is(op, &Bitcast) || ir.is(op, &AddrSpaceCast)).then(|| ir.operands(op)[0])?;
     let earlier = ir.defining_op(input).filter(|&inner| ir.is(inner, ir.def(op))).map(|inner| ir.operands(inner)[0]);
     [input].into_iter().chain(earlier).find(|&value| ir.type_of(value) == ir.type_of(ir.result(op)))
 }

@@ -46,7 +46,8 @@ impl Evaluator {
         let (facts, mut known) = (Facts::of(nest), Vec::<Option<Series>>::new());
         for (id, is_needed) in nest.needed_by(roots).into_iter().enumerate() {
             let mut loops = (0..nest.loops.len()).filter(|&d| facts.varies[id].contains(d));
-            let along = Some(loops.next()).filter(|_| is_needed && loops.next().is_none());
+            let first = loops.next();
+            let along = (is_needed && loops.next().is_none()).then_some(first);
             let series = along.and_then(|along| {
                 let length = along
                     .map_or(Some(1), |d| nest.static_extent(d))

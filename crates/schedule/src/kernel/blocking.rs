@@ -41,8 +41,8 @@ impl Plan {
                 self.reduction_block = Some(even.filter(|_| !is_unbounded).unwrap_or(most));
             }
         }
-        self.staged = Some(streamed)
-            .filter(|_| wants_staging && self.panel_steps().is_some_and(|steps| steps * tile.width <= 1 << 20));
+        self.staged = (wants_staging && self.panel_steps().is_some_and(|steps| steps * tile.width <= 1 << 20))
+            .then_some(streamed);
         let shared: Vec<usize> = self.nest.parallel_loops().filter(|d| *d != vector && !rows.contains(d)).collect();
         self.levels = shared.iter().chain([&vector]).copied().map(Level::Loop).collect();
         self.levels.extend(
