@@ -39,18 +39,23 @@ fn every_producer_gives_the_module_of_the_text() {
 }
 
 #[test]
-fn mlir_opt_reads_what_is_written() {
-    let reprint = |input: &[u8]| {
+fn mlir_opt_reads_what_is_written_and_writes_what_is_read() {
+    let mlir_opt = |input: &[u8], flags: &[&str]| {
         let path = concat!(env!("CARGO_TARGET_TMPDIR"), "/for_mlir_opt");
         std::fs::write(path, input).unwrap();
-        Some(String::from_utf8(Command::new("mlir-opt-22").arg(path).output().ok()?.stdout).unwrap())
+        Some(Command::new("mlir-opt-22").arg(path).args(flags).output().ok()?.stdout)
     };
-    let Some(expected) = reprint(TEXT.as_bytes()) else {
-        assert!(std::env::var_os("TILERY_SKIP_NOTHING").is_none(), "mlir-opt-22 is missing");
-        return writeln!(std::io::stderr(), "skipped: mlir-opt-22 is missing").unwrap();
-    };
-    assert!(expected.contains("@main"));
-    assert_eq!(reprint(&write(&read(TEXT).unwrap(), None)), Some(expected));
+    let reprint = |input: &[u8]| Some(String::from_utf8(mlir_opt(input, &[])?).unwrap());
+    for text in [TEXT, include_str!("files/shaders.mlir")] {
+        let Some(expected) = reprint(text.as_bytes()) else {
+            assert!(std::env::var_os("TILERY_SKIP_NOTHING").is_none(), "mlir-opt-22 is missing");
+            return writeln!(std::io::stderr(), "skipped: mlir-opt-22 is missing").unwrap();
+        };
+        assert!(expected.contains("@main"));
+        assert_eq!(reprint(&write(&read(text).unwrap(), None)).unwrap(), expected);
+        let theirs = read(mlir_opt(text.as_bytes(), &["--emit-bytecode"]).unwrap()).unwrap();
+        assert_eq!(reprint(theirs.to_string().as_bytes()).unwrap(), expected);
+    }
 }
 
 #[test]
