@@ -2,6 +2,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <time.h>
 
 #include "call.h"
@@ -19,7 +20,10 @@ static int ascending(const void *a, const void *b) {
 int main(int count, char **words) {
   FILE *file = fopen("inputs", "rb");
   for (int i = 0; i < INPUTS; i++) {
-    inputs[i][1] = (int64_t)aligned_alloc(64, (input_bytes[i] + 63) / 64 * 64);
+    /* In huge pages, as the inputs of `tilery bench` are. */
+    size_t page = 2 << 20, bytes = (input_bytes[i] / page + 1) * page;
+    inputs[i][1] = (int64_t)aligned_alloc(page, bytes);
+    madvise((void *)inputs[i][1], bytes, MADV_HUGEPAGE);
     if (!fread((void *)inputs[i][1], input_bytes[i], 1, file)) return 1;
   }
   static double times[100000];

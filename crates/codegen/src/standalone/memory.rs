@@ -15,6 +15,7 @@ use crate::emitter::{Foreign, Primitive};
 
 const MALLOC: CFunction<1> = CFunction("malloc", [Int(64)], Some(Pointer));
 const FREE: CFunction<1> = CFunction("free", [Pointer], None);
+const MADVISE: CFunction<3> = CFunction("madvise", [Pointer, Int(64), Int(32)], Some(Int(32)));
 pub const MEMMOVE: CFunction<3> = CFunction("memmove", [Pointer, Pointer, Int(64)], Some(Pointer));
 
 /// The fields of a session, which its scratch follows.
@@ -93,6 +94,15 @@ fn retire<'g, E: Foreign>(g: &'g Glue<E>, session: Word<'g, E>, block: Word<'g, 
     g.call_c(&FREE, [&g.choose(is_larger, spare, block)]);
 }
 
+/// Only a hint, for the huge pages that lie wholly in a block. A kernel that strides through small ones waits for the
+/// translation of its addresses.
+fn ask_for_huge_pages<'g, E: Foreign>(g: &'g Glue<E>, block: Word<'g, E>, bytes: Word<'g, E>) {
+    const HUGE_PAGE: i64 = 2 << 20;
+    const MADV_HUGEPAGE: i64 = 14;
+    let (start, end) = (block.aligned_up(HUGE_PAGE), (block + bytes + 1).aligned_up(HUGE_PAGE) - HUGE_PAGE);
+    g.when(start.less(end), || _ = g.call_c(&MADVISE, [&start, &(end - start), &MADV_HUGEPAGE]));
+}
+
 /// Tasks may allocate too.
 fn locked<'g, E: Foreign, R: Operand<E>>(g: &'g Glue<E>, session: Word<'g, E>, body: impl FnOnce() -> R) -> R {
     g.repeat_while(|| session.field(LOCK).swap(1).is_not(0), || _ = g.call_c(&YIELD, []));
@@ -132,7 +142,10 @@ impl<E: Foreign> Runtime<'_, E> {
                 });
                 g.when(found.at(0).is(0), || {
                     found.set(0, g.call_c(&MALLOC, [&(bytes.apply(Primitive::SmallerUnsigned, 1 << 62) + OVERHEAD)]));
-                    g.when(found.at(0).is_not(0), || found.at(0).set(CAPACITY, bytes));
+                    g.when(found.at(0).is_not(0), || {
+                        found.at(0).set(CAPACITY, bytes);
+                        ask_for_huge_pages(g, found.at(0), bytes);
+                    });
                 });
                 let block = found.at(0);
                 g.when(block.is_not(0), || {
