@@ -11,6 +11,7 @@ use super::builder::Arg::{self, *};
 use super::builder::{CodeBuilder, Reg};
 use super::code::Width::{self, Byte, Double, Half, K, Quad, Xmm, Ymm, Zmm};
 use super::code::{ARGUMENTS, Action, GENERAL, MASK, Masking, RAX, RDX, VECTOR};
+use super::crossings::{self, Crossings};
 use super::{Level, opcodes};
 use crate::emitter::{Address, Condition, Emitter, Kind, MachineCode, Primitive, Relation};
 
@@ -21,6 +22,7 @@ pub struct X86Emitter {
     full: Width,
     half: Width,
     parameters: [Reg; 3],
+    crossings: Crossings,
 }
 
 fn as_vector(kind: Kind) -> Kind {
@@ -42,7 +44,7 @@ impl X86Emitter {
         let arrivals: [Operand; 3] = std::array::from_fn(|i| Operand::reg_fixed_def(registers[i], ARGUMENTS[i]));
         b.push(Action::Arrive, &arrivals);
         let (full, half) = level.pick(((Ymm, Xmm), (Zmm, Ymm)));
-        Self { b, level, full, half, parameters: registers.map(Reg::Virtual) }
+        Self { b, level, full, half, parameters: registers.map(Reg::Virtual), crossings: Crossings::default() }
     }
 
     fn has_masks(&self) -> bool {
@@ -248,7 +250,9 @@ impl X86Emitter {
             4 => (VEX_Vpbroadcastd_ymm_xmmm32, EVEX_Vpbroadcastd_zmm_k1z_xmmm32),
             _ => (VEX_Vpbroadcastq_ymm_xmmm64, EVEX_Vpbroadcastq_zmm_k1z_xmmm64),
         };
-        self.either(forms, &[Out(self.full), source])
+        let splat = self.either(forms, &[Out(self.full), source]);
+        self.crossings.note_equal_lanes(splat);
+        splat
     }
 
     fn load_code(&self, kind: Kind, bytes: usize) -> Code {
@@ -301,6 +305,13 @@ impl Emitter for X86Emitter {
     fn apply(&mut self, primitive: Primitive, kind: Kind, operands: &[Reg]) -> Option<Reg> {
         use Primitive::*;
         let (kind, w) = (as_vector(kind), self.full);
+        if kind == Kind::F32s
+            && matches!(primitive, Add | Mul | Fma | Minimum | Maximum | Xor)
+            && let Some(undone) = self.crossings.undone(&self.b, operands)
+        {
+            let result = self.apply(primitive, kind, &undone)?;
+            return Some(self.crossings.cross(&mut self.b, result));
+        }
         let (mut a, mut b) = (operands[0], operands[operands.len().min(2) - 1]);
         if matches!(primitive, Add | Mul | And | Or | Xor) && !matches!(a, Reg::Virtual(_)) {
             (a, b) = (b, a);
@@ -519,7 +530,7 @@ impl Emitter for X86Emitter {
         // Every other lane of two registers, for one. On Zen 3, each of the permutes below takes as long as both steps.
         let crossed = [0, 1, 4, 5, 2, 3, 6, 7].map(|lane| picks[lane]);
         if let Some(halves) = self.shuffle_by_immediate(a, b, &crossed) {
-            return self.b.emit(VEX_Vpermpd_ymm_ymmm256_imm8, &[Out(w), In(halves, w), Imm(0b11_01_10_00)]);
+            return self.crossings.cross(&mut self.b, halves);
         }
         let from_b = picks.iter().rev().fold(0, |bits, &pick| bits << 1 | i64::from(pick >= lanes));
         let (a, b) = (self.permute(a, picks), self.permute(b, picks));
@@ -652,6 +663,6 @@ impl Emitter for X86Emitter {
     }
 
     fn finish(self, frame_bytes: usize) -> Result<MachineCode, String> {
-        super::encode::encode(&super::constants::share(self.b.finish()), frame_bytes)
+        super::encode::encode(&super::constants::share(crossings::without_unused(self.b.finish())), frame_bytes)
     }
 }
