@@ -77,6 +77,11 @@ impl Target {
         self.x86_level() == Some(Level::Avx512)
     }
 
+    /// Whether `maximumf` takes five instructions, where `minimumf` takes three.
+    pub fn has_slow_maximum(&self) -> bool {
+        self.x86_level() == Some(Level::Avx2)
+    }
+
     /// Whether `rt.dot_bytes` is one instruction.
     pub fn has_byte_dot(&self) -> bool {
         self.has_byte_dot

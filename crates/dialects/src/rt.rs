@@ -6,6 +6,9 @@ use tilery_ir::{Attr, Builder, Ir, Symbols, Type, Value, ensure, ops};
 use crate::func;
 use crate::scalar::{FloatFunction, Function, IntFunction};
 
+/// On a `math.exp`, a promise that no argument is above zero.
+pub const NEVER_POSITIVE: &str = "rt.never_positive";
+
 ops! {
     /// Calls `@callee(%i, %arguments...)` for each `i` below `count`, in any order and on any thread.
     Parallel = "rt.parallel" {

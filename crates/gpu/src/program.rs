@@ -6,6 +6,7 @@ use std::cell::RefCell;
 use std::collections::hash_map::Entry;
 use std::io::Write;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -13,6 +14,7 @@ use tilery_dialects::func::Func;
 use tilery_dialects::tensor;
 use tilery_interp::{Accelerator, Array, Datum, Fault, Finished, Machine, Remote, Run};
 use tilery_ir::{Attr, Diagnostic, Elements, Formula, Ir, Op, Type, Value};
+use tilery_runtime::ThreadPool;
 use tilery_schedule::{Device, Launch, Schedule, scalar_words};
 
 use crate::shader::{Shaders, Variant, buffer_count, expected_variants};
@@ -20,6 +22,8 @@ use crate::vulkan::{Buffer, Gpu, Pipeline, Queue};
 
 /// A long loop of launches is run in pieces of this many commands.
 const MOST_PENDING: usize = 1024;
+/// These copy faster than the bus to a device.
+const MOST_COPYING_THREADS: usize = 8;
 
 pub struct Program {
     ir: Ir,
@@ -27,6 +31,8 @@ pub struct Program {
     schedule: Schedule,
     gpu: &'static Gpu,
     device: Device,
+    /// For copies to and from the device.
+    threads: ThreadPool,
     /// The launches whose results depend on constants alone.
     foldable: FxHashSet<Op>,
     /// Held during a call.
@@ -59,6 +65,7 @@ impl Program {
         schedule: Schedule,
         gpu: &'static Gpu,
         device: Device,
+        threads: usize,
     ) -> Result<Program, Diagnostic> {
         let at_entry = |message: String| Diagnostic::new(ir.loc(entry), message);
         // A description for hardware gets hardware's way with memory too, so that tests reach it on any device.
@@ -93,7 +100,12 @@ impl Program {
             }
         }
         state.queue.end_call();
-        Ok(Program { ir, entry, schedule, gpu, device, foldable, state: Mutex::new(state) })
+        let threads = ThreadPool::new(threads.min(MOST_COPYING_THREADS));
+        Ok(Program { ir, entry, schedule, gpu, device, threads, foldable, state: Mutex::new(state) })
+    }
+
+    pub fn schedule(&self) -> &Schedule {
+        &self.schedule
     }
 
     /// Waits for other calls to end. The caller provides a deep stack.
@@ -107,7 +119,7 @@ impl Program {
 }
 
 fn compile(schedule: &Schedule, gpu: &'static Gpu, variant: Variant) -> Result<Pipeline, Diagnostic> {
-    let loc = schedule.describe(variant.0).0;
+    let loc = schedule.location(variant.0);
     Pipeline::new(gpu, Shaders::new(schedule, &[variant], &gpu.float_modes)?)
         .map_err(|message| Diagnostic::new(loc, message))
 }
@@ -163,10 +175,27 @@ impl Call<'_> {
         }
     }
 
-    /// A result that is [`Datum::Remote`] is for [`Self::read`].
-    pub fn run(&self, arguments: Vec<Datum>, out: &mut dyn Write) -> Result<Finished, Diagnostic> {
+    /// From here on, the device times each launch, if it has a clock.
+    pub fn start_timing(&self) {
+        let has_clock = self.program.gpu.limits.timestamp_compute_and_graphics != 0;
+        self.state.borrow_mut().queue.timings = has_clock.then(Vec::new);
+    }
+
+    /// The kernel and the time of each launch that has run.
+    pub fn take_timings(&self) -> Vec<(usize, Duration)> {
+        self.state.borrow_mut().queue.timings.take().unwrap_or_default()
+    }
+
+    /// `finish` gets the results, and may [`read`](Self::read) those that are [`Datum::Remote`]. The last launches
+    /// are still queued then, so that they go to the device together with the first copy back.
+    pub fn run<T>(
+        &self,
+        arguments: Vec<Datum>,
+        out: &mut dyn Write,
+        finish: impl FnOnce(Finished) -> Result<T, Diagnostic>,
+    ) -> Result<T, Diagnostic> {
         let Program { ir, entry, .. } = self.program;
-        let finished = tilery_interp::run_accelerated(ir, *entry, arguments, self, out);
+        let finished = tilery_interp::run_accelerated(ir, *entry, arguments, self, out).and_then(finish);
         // An error of a kernel comes before one that the host met later.
         self.wait().map_err(|fault| fault.at(ir, entry.op)).and(finished)
     }
@@ -175,7 +204,10 @@ impl Call<'_> {
     pub fn read(&self, remote: &Remote, bytes: &mut [u8]) -> Run<()> {
         let parts = bytes.chunks_mut(self.program.device.buffer_bytes as usize);
         for (buffer, part) in tensor_of(remote).buffers.iter().zip(parts) {
-            self.state.borrow_mut().queue.inspect(buffer, part.len(), |found| part.copy_from_slice(found))?;
+            self.state
+                .borrow_mut()
+                .queue
+                .inspect(buffer, part.len(), |found| self.program.threads.copy(found, part))?;
         }
         self.wait()
     }
@@ -184,7 +216,7 @@ impl Call<'_> {
         let queue = &mut self.state.borrow_mut().queue;
         new_tensor(&self.program.device, shape, element, |start, length| {
             queue.upload(length, |part| {
-                part.copy_from_slice(&bytes[start..][..length]);
+                self.program.threads.copy(&bytes[start..][..length], part);
                 Ok(())
             })
         })
@@ -262,7 +294,7 @@ impl Call<'_> {
             tensors.push(self.destination(m, launch, output, keeps != 0)?);
         }
         let bits: Vec<u64> = scalars.iter().map(|&scalar| m.scalar(scalar).unwrap_or(0) as u64).collect();
-        self.dispatch(launch.kernel(ir).int() as usize, &tensors, &bits)?;
+        self.dispatch(launch.kernel(ir).int() as usize, &tensors, outputs.len(), &bits)?;
         let results = tensors.split_off(shaped.len());
         for (&output, result) in outputs.iter().zip(&results).filter(|pair| ir.type_of(*pair.0).is_memref()) {
             let Datum::Remote(result) = result else { unreachable!("a destination is on the device") };
@@ -274,7 +306,8 @@ impl Call<'_> {
         Ok(results)
     }
 
-    fn dispatch(&self, kernel: usize, tensors: &[Datum], scalars: &[u64]) -> Run<()> {
+    /// The kernel writes the last `outputs` tensors.
+    fn dispatch(&self, kernel: usize, tensors: &[Datum], outputs: usize, scalars: &[u64]) -> Run<()> {
         let (Program { schedule, gpu, device, .. }, mut state) = (self.program, self.state.borrow_mut());
         let State { queue, pipelines, status, .. } = &mut **state;
         let pipeline = match pipelines.entry((kernel, tensors.iter().map(|tensor| buffers_of(tensor).len()).collect()))
@@ -299,7 +332,8 @@ impl Call<'_> {
             .flat_map(|(bits, &ty)| bits.to_le_bytes().into_iter().take(4 * scalar_words(ty)));
         if count > 0 {
             let buffers = [&*status].into_iter().chain(tensors.iter().flat_map(buffers_of));
-            queue.dispatch(pipeline, buffers, words.collect(), count as u32);
+            let outputs = tensors.iter().rev().take(outputs).flat_map(buffers_of).count();
+            queue.dispatch(pipeline, buffers, outputs, words.collect(), count as u32);
         }
         Ok(())
     }

@@ -43,12 +43,32 @@ pub struct Call<'a> {
     table: &'a [usize],
     threads: &'a ThreadPool,
     allocator: &'a Arc<Allocator>,
-    live: Mutex<BTreeMap<usize, Buffer>>,
+    live: Mutex<Live>,
     output: Mutex<&'a mut (dyn Write + Send)>,
     /// Is asked before each task, and by [`services::poll`].
     pub should_stop: Option<&'a (dyn Fn() -> bool + Sync)>,
     /// If this is set, each parallel loop adds its own.
     pub timings: Option<Mutex<Vec<Timing>>>,
+}
+
+/// A call's allocations. Most calls have one at a time, which then costs no node of the map.
+#[derive(Default)]
+struct Live {
+    latest: Option<Buffer>,
+    by_address: BTreeMap<usize, Buffer>,
+}
+
+impl Live {
+    fn insert(&mut self, buffer: Buffer) {
+        if let Some(earlier) = self.latest.replace(buffer) {
+            self.by_address.insert(earlier.address() as usize, earlier);
+        }
+    }
+
+    #[inline]
+    fn remove(&mut self, address: usize) -> Option<Buffer> {
+        self.latest.take_if(|latest| latest.address() as usize == address).or_else(|| self.by_address.remove(&address))
+    }
 }
 
 pub struct Timing {
@@ -109,8 +129,9 @@ impl<'a> Call<'a> {
     }
 
     /// Takes over the allocation at `address`, if this call made one there.
-    pub fn claim(&self, address: usize) -> Option<Buffer> {
-        lock(&self.live).remove(&address)
+    #[inline]
+    pub fn claim(&mut self, address: usize) -> Option<Buffer> {
+        self.live.get_mut().unwrap_or_else(PoisonError::into_inner).remove(address)
     }
 
     pub fn print(&self, text: &[u8]) {
@@ -160,14 +181,15 @@ pub mod services {
         let slot = unsafe { &mut *slots };
         let Some(buffer) = context.call.allocator.allocate(*slot as usize) else { return 1 };
         *slot = buffer.address() as u64;
-        lock(&context.call.live).insert(*slot as usize, buffer);
+        lock(&context.call.live).insert(buffer);
         0
     }
 
     /// `[address]`; fails unless it is the start of a live allocation.
     pub unsafe extern "C" fn free(context: &Context<'_>, slots: *mut u64, _: *mut u8) -> Status {
         // SAFETY: see the module.
-        context.call.claim(unsafe { *slots } as usize).is_none().into()
+        let freed = lock(&context.call.live).remove(unsafe { *slots } as usize);
+        freed.is_none().into()
     }
 
     /// The function that a program declares to get [`poll`].

@@ -22,8 +22,8 @@ pub struct Buffer {
 struct Block {
     start: NonNull<u8>,
     capacity: usize,
-    /// Absent for a block from the global allocator.
-    mapping: Option<MmapMut>,
+    /// Absent for a block from the global allocator. Boxed, as each call moves its buffers several times.
+    mapping: Option<Box<MmapMut>>,
 }
 
 // SAFETY: a block owns its bytes, like a `Box<[u8]>`.
@@ -45,7 +45,11 @@ impl Block {
         let padding = mapping.as_ptr().align_offset(HUGE_PAGE);
         #[cfg(target_os = "linux")]
         let _only_a_hint = mapping.advise_range(memmap2::Advice::HugePage, padding, huge);
-        Some(Block { start: NonNull::from(&mut mapping[padding..]).cast(), capacity: size, mapping: Some(mapping) })
+        Some(Block {
+            start: NonNull::from(&mut mapping[padding..]).cast(),
+            capacity: size,
+            mapping: Some(mapping.into()),
+        })
     }
 }
 

@@ -94,6 +94,17 @@ impl ThreadPool {
         self.shared.runs.len()
     }
 
+    /// As `copy_from_slice`, which on one thread reaches only a part of the memory's bandwidth.
+    pub fn copy(&self, from: &[u8], to: &mut [u8]) {
+        const PIECE: usize = 128 << 10;
+        assert_eq!(from.len(), to.len());
+        let pieces: Vec<_> = from.chunks(PIECE).zip(to.chunks_mut(PIECE).map(Mutex::new)).collect();
+        self.for_each(pieces.len(), &|number| {
+            let (from, to) = &pieces[number];
+            to.lock().unwrap_or_else(PoisonError::into_inner).copy_from_slice(from);
+        });
+    }
+
     /// Calls `task` once for each number below `count`. If the pool is in use, this thread does it all.
     ///
     /// A task that panics aborts the process, as the other threads still borrow from the caller.

@@ -79,9 +79,16 @@ impl Schedule {
         format!("{}{number}", self.prefix)
     }
 
+    /// Where a kernel first occurs.
+    pub fn location(&self, number: usize) -> Loc {
+        self.locations[number]
+    }
+
     /// Where a kernel first occurs, and a line about each of its nests.
     pub fn describe(&self, number: usize) -> (Loc, String) {
-        (self.locations[number], self.kernels[number].1.to_string())
+        let (kernel, plan) = &self.kernels[number];
+        let nests = self.device.map_or_else(|| plan.to_string(), |device| workgroups::describe(kernel, &device));
+        (self.location(number), nests)
     }
 
     /// Only the preparations, planned anew for the machine that runs them, which need not be the program's.

@@ -9,6 +9,8 @@ pub struct Machine {
     /// Whether `rt.scale` and `rt.dot_bytes` are one instruction each.
     pub has_scale: bool,
     pub has_byte_dot: bool,
+    /// Whether `maximumf` takes more instructions than `minimumf` and a negation.
+    pub has_slow_maximum: bool,
     /// The bytes of one core's caches.
     pub l1: i64,
     pub l2: i64,
@@ -31,6 +33,7 @@ impl Machine {
             has_fma,
             has_scale: false,
             has_byte_dot: false,
+            has_slow_maximum: false,
             l1: 32 << 10,
             l2: 512 << 10,
             smallest_task: 6_000,

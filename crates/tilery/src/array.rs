@@ -1,11 +1,12 @@
 //! The data that functions take and return.
 
 use std::fmt;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 use tilery_dialects::scalar;
 use tilery_ir::{Signedness, Type, TypeKind};
-use tilery_runtime::Buffer;
+use tilery_runtime::{Allocator, Buffer};
 
 use crate::{Error, View};
 
@@ -80,6 +81,14 @@ impl Array {
         }
         array.data.copy_from_slice(View::new(shape, values)?.bytes());
         Ok(array)
+    }
+
+    /// An array to be filled, which may hold what an earlier one of the allocator held.
+    #[inline]
+    pub(crate) fn recycled(allocator: &Arc<Allocator>, shape: &[i64], element: Type) -> Option<Array> {
+        let mut sizes = SmallVec::new();
+        shape.iter().for_each(|&size| sizes.push(size as usize));
+        Some(Array { data: allocator.allocate(byte_length(&sizes, element)?)?, shape: sizes, element })
     }
 
     /// `data` holds exactly the elements.

@@ -4,13 +4,12 @@ use std::io::Write;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use tilery_ir::{Diagnostic, Ir, Loc, Source, Type};
-use tilery_runtime::Timing;
 
 use crate::boundary::{Signature, fits};
 use crate::native::Native;
+use crate::vulkan::OnDevice;
 use crate::{Array, AsView, Error, Statistics, View};
 
 /// One compilation serves every size of a dynamic dimension, and calls from any number of threads.
@@ -47,12 +46,26 @@ pub struct Hooks<'a> {
     pub should_stop: Option<&'a (dyn Fn() -> bool + Sync)>,
 }
 
-pub(crate) type Timings = Vec<Timing>;
+pub(crate) struct LaunchTime {
+    pub kernel: usize,
+    pub time: Duration,
+    /// On a processor, the number of tasks and the kernel's other arguments.
+    pub slots: Vec<u64>,
+}
+
+pub(crate) type Timings = Vec<LaunchTime>;
+
+/// A call's [`Hooks`] with their defaults filled in, and where its launches leave their times.
+pub(crate) struct Session<'a> {
+    pub output: &'a mut (dyn Write + Send),
+    pub should_stop: Option<&'a (dyn Fn() -> bool + Sync)>,
+    pub timings: Option<&'a mut Timings>,
+}
 
 pub(crate) enum Code {
     Native(Box<Native>),
     Interpreted(Box<Ir>),
-    Vulkan(Box<tilery_gpu::Program>),
+    Vulkan(Box<OnDevice>),
 }
 
 impl Function {
@@ -124,16 +137,21 @@ impl Function {
             Some(output) => output,
             None => &mut stdout as &mut (dyn Write + Send),
         };
-        let results = match &self.code {
-            Code::Native(native) => native.call(self, inputs, outputs, output, hooks.should_stop, timings)?,
-            Code::Vulkan(program) => {
-                crate::vulkan::call(program, self, inputs, output, hooks.should_stop)?.into_iter().map(Some).collect()
+        let session = Session { output, should_stop: hooks.should_stop, timings };
+        // Filled and emptied in place, as moving it would take a tenth of a small call.
+        let mut results = SmallVec::<Option<Array>, 2>::new();
+        match &self.code {
+            Code::Native(native) => {
+                self.results().iter().for_each(|_| results.push(None));
+                native.call(self, inputs, outputs, &mut results, session)?;
             }
+            Code::Vulkan(program) => results.extend(program.call(self, inputs, session)?.into_iter().map(Some)),
             Code::Interpreted(ir) => {
-                crate::interpreted::call(ir, self, inputs, output)?.into_iter().map(Some).collect()
+                results.extend(crate::interpreted::call(ir, self, inputs, session.output)?.into_iter().map(Some))
             }
-        };
-        for (number, array) in results.into_iter().enumerate().filter_map(|(number, array)| Some((number, array?))) {
+        }
+        for (number, result) in results.iter_mut().enumerate() {
+            let Some(array) = result else { continue };
             let copy_to = |view: &mut View<'_>| {
                 if view.shape() != array.shape() {
                     return Err(self.misfit(number, array.ty(), view));
@@ -144,7 +162,7 @@ impl Function {
             match (outputs.get_mut(number), self.home_of(number)) {
                 (Some(Some(view)), _) => copy_to(view)?,
                 (_, Some(input)) => copy_to(&mut inputs[input])?,
-                _ => returned.push(array),
+                _ => returned.extend(result.take()),
             }
         }
         Ok(returned)
@@ -157,10 +175,12 @@ impl Function {
 
     /// The kernels, and the least time that a call spent outside them.
     pub(crate) fn time_parts(&self, inputs: &[Array], runs: usize) -> Result<(Vec<KernelTime>, Duration), Error> {
-        let Code::Native(native) = &self.code else { return Ok(Default::default()) };
-        let (addresses, mut rest): (FxHashSet<usize>, _) =
-            (native.kernels.iter().map(|kernel| kernel.0).collect(), Duration::MAX);
-        let (mut least, mut timings) = (Vec::<Timing>::new(), Vec::new());
+        let described = match &self.code {
+            Code::Native(native) => native.kernels.clone(),
+            Code::Vulkan(program) => program.kernels(),
+            Code::Interpreted(_) => return Ok(Default::default()),
+        };
+        let (mut least, mut timings, mut rest) = (Timings::new(), Timings::new(), Duration::MAX);
         for _ in 0..runs {
             let start = Instant::now();
             let called = self.run(
@@ -170,27 +190,25 @@ impl Function {
                 Some(&mut timings),
             );
             called.map_err(|error| Error::at(&self.source, &error))?;
-            let (whole, launches) =
-                (start.elapsed(), timings.iter().filter(|launch| addresses.contains(&launch.function)));
-            rest = rest.min(whole.saturating_sub(launches.map(|launch: &Timing| launch.time).sum()));
-            for (now, old) in timings.iter_mut().zip(&least).filter(|(now, old)| now.function == old.function) {
+            rest = rest.min(start.elapsed().saturating_sub(timings.iter().map(|launch| launch.time).sum()));
+            for (now, old) in timings.iter_mut().zip(&least).filter(|(now, old)| now.kernel == old.kernel) {
                 now.time = now.time.min(old.time);
             }
             least = std::mem::take(&mut timings);
         }
-        let total = |(number, (address, loc, plan)): (usize, &(usize, Loc, String))| {
-            let own = least.iter().filter(|launch| launch.function == *address);
+        let total = |(number, (loc, plan)): (usize, (Loc, String))| {
+            let own = least.iter().filter(|launch| launch.kernel == number);
             let (launches, time) = (own.clone().count(), own.clone().map(|launch| launch.time).sum());
             (launches > 0).then(|| KernelTime {
                 number,
                 slots: own.map(|launch| launch.slots.clone()).collect(),
-                line: self.source.line_and_column(*loc).0,
-                plan: plan.clone(),
+                line: self.source.line_and_column(loc).0,
+                plan,
                 launches,
                 time,
             })
         };
-        let mut kernels: Vec<KernelTime> = native.kernels.iter().enumerate().filter_map(total).collect();
+        let mut kernels: Vec<KernelTime> = described.into_iter().enumerate().filter_map(total).collect();
         kernels.sort_by_key(|kernel| std::cmp::Reverse(kernel.time));
         Ok((kernels, rest))
     }

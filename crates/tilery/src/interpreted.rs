@@ -28,12 +28,12 @@ pub fn located(function: &Function, fault: Fault) -> Diagnostic {
     }
 }
 
-/// Also updates the donated memrefs. `read` gives the bytes of a tensor that an accelerator holds.
+/// Also updates the donated memrefs. `read` fetches a tensor of some element type that an accelerator holds.
 pub fn results(
     function: &Function,
     finished: Finished,
     inputs: &mut [View<'_>],
-    read: &dyn Fn(&Remote, &mut [u8]) -> Run<()>,
+    read: &dyn Fn(&Remote, Type) -> Run<Array>,
 ) -> Result<Vec<Array>, Diagnostic> {
     let located = |fault| located(function, fault);
     for (input, contents) in finished.arguments.iter().enumerate().filter(|(input, _)| function.is_donated(*input)) {
@@ -43,10 +43,7 @@ pub fn results(
     }
     let sizes = |shape: &[i64]| shape.iter().map(|&extent| extent as usize).collect::<Vec<_>>();
     let result = |(datum, &ty): (Datum, &Type)| match datum {
-        Datum::Remote(tensor) => {
-            let mut array = Array::zeros(&sizes(&tensor.shape), ty.element()).map_err(|error| function.error(error))?;
-            read(&tensor, array.bytes_mut()).map(|()| array).map_err(located)
-        }
+        Datum::Remote(tensor) => read(&tensor, ty.element()).map_err(located),
         datum => {
             let array = datum.into_array(ty).map_err(located)?;
             Array::from_bytes(&sizes(array.shape()), ty.element(), &array.to_bytes().map_err(located)?.0)

@@ -107,7 +107,7 @@ impl Module {
             with_deep_stack(|| crate::pipeline::for_interpreter(&mut ir)).map_err(located)?;
             Code::Interpreted(Box::new(ir))
         } else if options.backend == Backend::Vulkan {
-            Code::Vulkan(Box::new(crate::vulkan::compile(ir, entry, options, is_checked).map_err(located)?))
+            Code::Vulkan(Box::new(crate::vulkan::OnDevice::compile(ir, entry, options, is_checked).map_err(located)?))
         } else {
             let (target, machine) = options.target()?;
             let native =

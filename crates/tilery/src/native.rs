@@ -1,28 +1,28 @@
 //! Compiles a function to machine code, and passes arrays to it and back.
 
-use std::io::Write;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use smallvec::SmallVec;
+use rustc_hash::FxHashMap;
 use tilery_codegen::{Executable, Linker, Statistics, Target};
 use tilery_dialects::func::Func;
 use tilery_dialects::{memref, ml_program};
-use tilery_ir::{Diagnostic, Ir, Loc, Type};
-use tilery_runtime::{Allocator, STOPPED};
+use tilery_ir::{Diagnostic, Ir, Loc};
+use tilery_runtime::{Allocator, STOPPED, Timing};
 use tilery_schedule::Machine;
 
-use crate::array::byte_length;
 use crate::boundary::{Signature, take_result_buffers};
-use crate::function::Timings;
+use crate::function::{LaunchTime, Session};
 use crate::generate::Stage;
 use crate::passing::{self, Slots, Staged};
 use crate::{Array, Function, View, constants, generate, polls};
 
 pub struct Native {
     executable: Executable,
-    /// For the address of each kernel, where it comes from and what it does.
-    pub kernels: Vec<(usize, Loc, String)>,
+    /// For each kernel, where it comes from and what it does.
+    pub kernels: Vec<(Loc, String)>,
+    /// The number of the kernel at each address.
+    kernel_numbers: FxHashMap<usize, usize>,
     entry: tilery_runtime::Function,
     /// The results whose buffers the code takes as further arguments, and where those come from by default.
     supplied: Vec<usize>,
@@ -55,32 +55,38 @@ impl Native {
             executable.initialize(|executable, globals| constants::fill(executable, &schedule, globals))?;
             Ok((executable, schedule))
         })?;
-        let described = |number| {
-            let (loc, plan) = schedule.describe(number);
-            Some((executable.function(&schedule.kernel_name(number))? as usize, loc, plan))
-        };
-        let kernels = (0..schedule.kernel_count()).filter_map(described).collect();
+        let kernels = (0..schedule.kernel_count()).map(|number| schedule.describe(number)).collect();
+        let numbered = |number| Some((executable.function(&schedule.kernel_name(number))? as usize, number));
+        let kernel_numbers = (0..schedule.kernel_count()).filter_map(numbered).collect();
         let entry = executable.function(&name).expect("the entry was compiled");
         let after = |end: &mut usize, &ty| Some(std::mem::replace(end, *end + passing::slot_count(ty))..*end);
         let (result_slots, exclusive) =
             (signature.results.iter().scan(0, after).collect(), has_state.then(Mutex::default));
-        Ok(Native { executable, kernels, entry, supplied, allocator: Arc::default(), result_slots, exclusive })
+        Ok(Native {
+            executable,
+            kernels,
+            kernel_numbers,
+            entry,
+            supplied,
+            allocator: Arc::default(),
+            result_slots,
+            exclusive,
+        })
     }
 
     pub fn statistics(&self) -> Statistics {
         self.executable.statistics
     }
 
-    /// The views have been checked against the signature. Gives the results that are not in their places yet.
+    /// The views have been checked against the signature. `results` gets those that are not in their places yet.
     pub fn call(
         &self,
         function: &Function,
         inputs: &mut [View<'_>],
         outputs: &mut [Option<View<'_>>],
-        output: &mut (dyn Write + Send),
-        should_stop: Option<&(dyn Fn() -> bool + Sync)>,
-        timings: Option<&mut Timings>,
-    ) -> Result<SmallVec<Option<Array>, 2>, Diagnostic> {
+        results: &mut [Option<Array>],
+        Session { output, should_stop, timings }: Session<'_>,
+    ) -> Result<(), Diagnostic> {
         let (signature, mut slots, mut copies) = (&function.signature, Slots::new(), Vec::new());
         for (input, (view, &ty)) in inputs.iter().zip(signature.inputs).enumerate() {
             let parameter = signature.parameters[input];
@@ -94,14 +100,14 @@ impl Native {
                 copies.push_mut((input, Staged::new(view, ty).ok_or_else(failure)?)).1.push(&mut slots, view, ty);
             }
         }
-        let mut results: SmallVec<Option<Array>, 2> = signature.results.iter().map(|_| None).collect();
         for &number in &self.supplied {
             let ty = signature.results[number];
             let (address, bytes) = match outputs.get(number) {
                 Some(Some(view)) => (view.address(), view.bytes().len()),
                 _ => {
                     let failure = || function.error(format!("has no memory for result {number}"));
-                    let array = results[number].insert(self.allocate(ty).ok_or_else(failure)?);
+                    let array = Array::recycled(&self.allocator, ty.shape(), ty.element()).ok_or_else(failure)?;
+                    let array = results[number].insert(array);
                     (array.address(), array.bytes().len())
                 }
             };
@@ -119,7 +125,11 @@ impl Native {
             status => self.executable.check(status)?,
         }
         if let (Some(wanted), Some(taken)) = (timings, call.timings.take()) {
-            *wanted = taken.into_inner().unwrap_or_else(PoisonError::into_inner);
+            let of_kernel = |Timing { function, time, slots }| {
+                Some(LaunchTime { kernel: *self.kernel_numbers.get(&function)?, time, slots })
+            };
+            *wanted =
+                taken.into_inner().unwrap_or_else(PoisonError::into_inner).into_iter().filter_map(of_kernel).collect();
         }
         let unreadable = |ty| function.error(format!("returns a {ty} that cannot be read"));
         for (number, &ty) in signature.results.iter().enumerate().filter(|(number, _)| !self.supplied.contains(number))
@@ -131,20 +141,13 @@ impl Native {
                     _ => None,
                 },
                 // SAFETY: these are the result's slots, and the call and the copies are still here.
-                _ => Some(unsafe { passing::take_result(&call, ty, slots) }.ok_or_else(|| unreadable(ty))?),
+                _ => Some(unsafe { passing::take_result(&mut call, ty, slots) }.ok_or_else(|| unreadable(ty))?),
             };
         }
         for (input, copy) in copies.iter().filter(|copy| signature.parameters[copy.0].is_donated) {
             let array = copy.read(&inputs[*input]).ok_or_else(|| unreadable(signature.inputs[*input]))?;
             inputs[*input].bytes_mut().expect("a donated input is writable").copy_from_slice(array.bytes());
         }
-        Ok(results)
-    }
-
-    /// An array of a static type, for the code to fill.
-    fn allocate(&self, ty: Type) -> Option<Array> {
-        let shape: SmallVec<usize, 4> = ty.shape().iter().map(|&size| size as usize).collect();
-        let buffer = self.allocator.allocate(byte_length(&shape, ty.element())?)?;
-        Some(Array::from_buffer(shape, ty.element(), buffer))
+        Ok(())
     }
 }

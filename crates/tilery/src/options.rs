@@ -109,6 +109,15 @@ impl Options {
             [machine.l1, machine.l2, machine.smallest_task].map(|size| (size / self.miniature.max(1)).max(16));
         let (has_scale, has_byte_dot) = (target.has_scale(), target.has_byte_dot());
         let balance = machine.balance / self.miniature.max(1);
-        Machine { l1, l2, smallest_task, balance, has_scale, has_byte_dot, ..machine }
+        Machine {
+            l1,
+            l2,
+            smallest_task,
+            balance,
+            has_scale,
+            has_byte_dot,
+            has_slow_maximum: target.has_slow_maximum(),
+            ..machine
+        }
     }
 }

@@ -105,17 +105,20 @@ pub fn slot_count(ty: Type) -> usize {
 /// # Safety
 ///
 /// `call` must have returned these slots as a `ty`, and what it was given must still be alive.
-pub unsafe fn take_result(call: &Call<'_>, ty: Type, slots: &[u64]) -> Option<Array> {
+#[inline]
+pub unsafe fn take_result(call: &mut Call<'_>, ty: Type, slots: &[u64]) -> Option<Array> {
     if !ty.is_shaped() {
         let parts = slots.iter().flat_map(|part| part.to_le_bytes().into_iter().take(scalar_size(ty)));
         return Array::from_bytes(&[], ty, &parts.collect::<SmallVec<u8, 16>>()).ok();
     }
     let (address, mut dynamic) = (slots[0] as usize, slots[2..].iter());
     let mut given = |number| if number == DYNAMIC { dynamic.next().map_or(0, |&slot| slot as i64) } else { number };
-    let to_shape = |sizes: &mut dyn Iterator<Item = i64>| sizes.map(|size| usize::try_from(size).ok()).collect();
     if ty.is_tensor() {
-        let shape: Option<SmallVec<usize, 4>> = to_shape(&mut ty.shape().iter().copied().map(given));
-        let (shape, buffer) = (shape?, call.claim(address)?);
+        let mut shape = SmallVec::new();
+        for &size in ty.shape() {
+            shape.push(usize::try_from(given(size)).ok()?);
+        }
+        let buffer = call.claim(address)?;
         return match byte_length(&shape, ty.element())? {
             bytes if bytes == buffer.len() => Some(Array::from_buffer(shape, ty.element(), buffer)),
             bytes => Array::from_bytes(&shape, ty.element(), buffer.get(..bytes)?).ok(),
@@ -123,8 +126,8 @@ pub unsafe fn take_result(call: &Call<'_>, ty: Type, slots: &[u64]) -> Option<Ar
     }
     let numbers: Vec<i64> = declared_layout(ty).map(&mut given).collect();
     let (sizes, strides) = numbers[1..].split_at(ty.rank());
-    let (mut array, dense) =
-        (Array::zeros(&to_shape(&mut sizes.iter().copied())?, ty.element()).ok()?, Strided::row_major(sizes));
+    let shape: Vec<usize> = sizes.iter().map(|&size| usize::try_from(size).ok()).collect::<Option<_>>()?;
+    let (mut array, dense) = (Array::zeros(&shape, ty.element()).ok()?, Strided::row_major(sizes));
     // SAFETY: a memref that a function returns lies in a live buffer of this length: an argument, a global, or an
     // allocation that the call still holds.
     let source =

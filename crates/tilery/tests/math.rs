@@ -43,9 +43,11 @@ fn evaluate(expression: &str, is_single: bool, inputs: &[f64], options: &Options
         false => Array::from_slice(&[values.len()], &values).unwrap(),
     };
     let function = Module::parse(&text).unwrap().compile(options).unwrap();
-    let result =
-        function.call(&[array(inputs.to_vec()), array(inputs.iter().rev().copied().collect())]).unwrap().remove(0);
-    result.to_vec::<f64>().unwrap_or_else(|| result.to_vec::<f32>().unwrap().into_iter().map(f64::from).collect())
+    as_doubles(&function.call(&[array(inputs.to_vec()), array(inputs.iter().rev().copied().collect())]).unwrap()[0])
+}
+
+fn as_doubles(array: &Array) -> Vec<f64> {
+    array.to_vec::<f64>().unwrap_or_else(|| array.to_vec::<f32>().unwrap().into_iter().map(f64::from).collect())
 }
 
 fn error_in_ulps(found: f64, exact: f64, is_single: bool) -> f64 {
@@ -93,4 +95,39 @@ fn functions_of_one_argument_keep_their_bounds() {
 fn powers_keep_their_bound() {
     check("powf %x, %y", true, libm::pow, 1.0);
     check("powf %x, %x", true, |x, _| libm::pow(x, x), 1.0);
+}
+
+/// `exp` has a cheaper form for an element less the maximum of its row, which a column's maximum must not get.
+#[test]
+fn exp_below_a_maximum_has_the_same_bits() {
+    const SIDE: usize = 96;
+    let mut values: Vec<f64> = (0..SIDE * SIDE).map(|at| (at * at % 8191) as f64 / 64.0 - 100.0).collect();
+    (values[5], values[SIDE + 7], values[2 * SIDE + 9]) = (f64::NAN, f64::INFINITY, f64::NEG_INFINITY);
+    let maximum = |a: f64, b: f64| if a.is_nan() || b.is_nan() { f64::NAN } else { a.max(b) };
+    for (element, stretch, axis) in [("f32", 1.0, 1), ("f32", 1.0, 0), ("f64", 8.0, 1)] {
+        let (whole, side) = (format!("tensor<{SIDE}x{SIDE}x{element}>"), format!("tensor<{SIDE}x{element}>"));
+        let text = format!(
+            "func.func @main(%wide: tensor<{SIDE}x{SIDE}xf64>) -> {whole} {{
+               %x = arith.{} %wide : tensor<{SIDE}x{SIDE}xf64> to {whole}
+               %lowest = arith.constant dense<-1.0e30> : {side}
+               %greatest = linalg.reduce {{ arith.maximumf }} ins(%x : {whole}) outs(%lowest : {side}) dimensions = [{axis}]
+               %rows = linalg.broadcast ins(%greatest : {side}) outs(%x : {whole}) dimensions = [1]
+               %below = arith.subf %x, %rows : {whole}
+               %y = math.exp %below : {whole}
+               return %y : {whole}
+             }}",
+            if element == "f32" { "truncf" } else { "bitcast" }
+        );
+        let values: Vec<f64> = values.iter().map(|x| x * stretch).collect();
+        let along = |row: usize, at: usize| values[if axis == 1 { row * SIDE + at } else { at * SIDE + row }];
+        let greatest = |row: usize| (0..SIDE).map(|at| along(row, at)).fold(-1e30, maximum);
+        let below: Vec<f64> = values.iter().enumerate().map(|(at, x)| x - greatest(at / SIDE)).collect();
+        for (way, options) in Options::default().for_each_back_end() {
+            let function = Module::parse(&text).unwrap().compile(&options).unwrap();
+            let found = as_doubles(&function.call(&[Array::from_slice(&[SIDE, SIDE], &values).unwrap()]).unwrap()[0]);
+            for (found, plain) in found.into_iter().zip(evaluate("exp %x", element == "f32", &below, &options)) {
+                assert!(found == plain || (found.is_nan() && plain.is_nan()), "{way} gives {found:e}, not {plain:e}");
+            }
+        }
+    }
 }

@@ -101,6 +101,47 @@ fn a_padded_convolution() {
     check(text, &[&[numbers(&[1, 5, 9, 11]), numbers(&[18, 5, 3, 3])]], 0);
 }
 
+/// A product of `element`s, which the program rounds its inputs to, summed in `f32` from -0 on.
+fn product(element: &str, [m, k, n]: [usize; 3]) -> String {
+    let [a, b, c] = [(m, k), (k, n), (m, n)].map(|(rows, columns)| format!("{rows}x{columns}"));
+    let narrow = if element == "f32" { "bitcast" } else { "truncf" };
+    format!(
+        "func.func @main(%x: tensor<{a}xf32>, %y: tensor<{b}xf32>) -> tensor<{c}xf32> {{
+           %a = arith.{narrow} %x : tensor<{a}xf32> to tensor<{a}x{element}>
+           %b = arith.{narrow} %y : tensor<{b}xf32> to tensor<{b}x{element}>
+           %start = arith.constant dense<-0.0> : tensor<{c}xf32>
+           %c = linalg.matmul ins(%a, %b : tensor<{a}x{element}>, tensor<{b}x{element}>)
+               outs(%start : tensor<{c}xf32>) -> tensor<{c}xf32>
+           return %c : tensor<{c}xf32>
+         }}"
+    )
+}
+
+#[test]
+fn workgroups_share_a_deep_product() {
+    let text = product("f32", [9, 2_400, 13]);
+    assert_eq!(validate(&text), 2);
+    check(&text, &[&[numbers(&[9, 2_400]), numbers(&[2_400, 13])]], 0);
+}
+
+/// These are cooperative matrices, on a device that has them.
+#[test]
+fn products_of_halves() {
+    for [m, k, n] in [[64, 64, 64], [70, 37, 67], [5, 1_200, 18]] {
+        check(&product("f16", [m, k, n]), &[&[numbers(&[m, k]), numbers(&[k, n])]], 0);
+    }
+}
+
+#[test]
+fn a_profile_has_each_launch() {
+    for function in on_the_gpu(&reduction("addf")) {
+        let kernels = function.profile(&[numbers(&[37, 500]), numbers(&[37])], 2).unwrap();
+        let [kernel] = &kernels[..] else { panic!("{kernels:?}") };
+        assert_eq!((kernel.launches, kernel.line), (1, 2));
+        assert!(kernel.plan.contains("over [?]") && !kernel.time.is_zero(), "{kernel:?}");
+    }
+}
+
 fn reduction(op: &str) -> String {
     format!(
         "func.func @main(%x: tensor<?x?xf32>, %start: tensor<?xf32>) -> tensor<?xf32> {{

@@ -127,7 +127,10 @@ fn counted_loop(b: &mut Builder<'_>, cx: &Context, op: scf::For) -> OpState {
     next.insert(0, arith::binary(&mut b.at(Position::End(latch)), &arith::AddI, carried[0], step));
     branch(b, latch, header, &next);
     end_with(b, merge, spirv::Merge::on(&carried[1..]));
-    spirv::Loop::on().attr("loop_control", Attr::Enum(&LOOP_CONTROL, 0)).region(region)
+    let control = b
+        .attr(op, "spirv.loop_control")
+        .filter(|hint| matches!(hint, Attr::Enum(def, _) if std::ptr::eq(*def, &LOOP_CONTROL)));
+    spirv::Loop::on().attr("loop_control", control.cloned().unwrap_or(Attr::Enum(&LOOP_CONTROL, 0))).region(region)
 }
 
 fn open_loop(b: &mut Builder<'_>, cx: &Context, op: scf::While, results: &[Type]) -> OpState {

@@ -19,6 +19,8 @@ use tilery_schedule::{Device, Dispatch, Launch, Schedule};
 pub const PORTABLE: Device = Device {
     workgroup: 128,
     enough_threads: 32_768,
+    multiprocessors: 64,
+    launch_cycles: 5_000,
     is_hardware: true,
     shared_bytes: 16 << 10,
     matrix_subgroup: None,
@@ -38,6 +40,7 @@ pub struct Shaders {
 }
 
 pub(crate) struct Entry {
+    pub kernel: usize,
     pub name: String,
     pub dispatch: Dispatch,
     /// The element type of each buffer after the status.
@@ -189,5 +192,5 @@ fn with_status(ir: &mut Ir, kernel: gpu::Func, number: usize, dispatch: Dispatch
         });
         b.erase(op);
     }
-    Entry { name: plain.name(ir).to_owned(), dispatch, buffers, checks }
+    Entry { kernel: number, name: plain.name(ir).to_owned(), dispatch, buffers, checks }
 }

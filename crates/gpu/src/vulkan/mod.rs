@@ -3,11 +3,13 @@
 mod memory;
 mod pipeline;
 mod queue;
+mod recording;
 
 pub(crate) use memory::{Buffer, Place};
 pub(crate) use pipeline::Pipeline;
 pub(crate) use queue::Queue;
 
+use std::ffi::CStr;
 use std::sync::{LazyLock, Mutex};
 
 use ash::vk;
@@ -110,9 +112,15 @@ impl Gpu {
             let device = instance.create_device(physical, &wanted, None).map_err(failed("open the device"))?;
             let (limits, is_processor) = (properties.limits, properties.device_type == vk::PhysicalDeviceType::CPU);
             let largest = u64::from(limits.max_storage_buffer_range).min(first.max_memory_allocation_size);
+            let multiprocessors = multiprocessors(&instance, physical).unwrap_or(PORTABLE.multiprocessors);
             let description = Device {
                 workgroup: if is_processor { 64 } else { PORTABLE.workgroup },
-                enough_threads: if is_processor { 128 } else { PORTABLE.enough_threads },
+                enough_threads: if is_processor {
+                    128
+                } else {
+                    PORTABLE.enough_threads / PORTABLE.multiprocessors * multiprocessors
+                },
+                multiprocessors,
                 is_hardware: !is_processor,
                 shared_bytes: limits.max_compute_shared_memory_size.into(),
                 matrix_subgroup: has_matrices.then_some(first.subgroup_size.into()),
@@ -177,12 +185,33 @@ fn choose(instance: &ash::Instance) -> Result<(vk::PhysicalDevice, u32), String>
     })
 }
 
+fn has_extension(instance: &ash::Instance, device: vk::PhysicalDevice, name: &CStr) -> bool {
+    // SAFETY: the device is the instance's.
+    let extensions = unsafe { instance.enumerate_device_extension_properties(device) }.unwrap_or_default();
+    extensions.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name))
+}
+
+/// Vulkan itself does not tell, but an extension of NVIDIA's or of AMD's may.
+fn multiprocessors(instance: &ash::Instance, device: vk::PhysicalDevice) -> Option<i64> {
+    let (mut nvidia, mut amd) = (
+        vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV::default(),
+        vk::PhysicalDeviceShaderCoreProperties2AMD::default(),
+    );
+    let mut all = vk::PhysicalDeviceProperties2::default();
+    if has_extension(instance, device, ash::nv::shader_sm_builtins::NAME) {
+        all = all.push_next(&mut nvidia);
+    } else if has_extension(instance, device, ash::amd::shader_core_properties2::NAME) {
+        all = all.push_next(&mut amd);
+    }
+    // SAFETY: the device has the extension of the structure.
+    unsafe { instance.get_physical_device_properties2(device, &mut all) };
+    Some(nvidia.shader_sm_count.max(amd.active_compute_unit_count).into()).filter(|&count| count > 0)
+}
+
 /// Whether subgroups can multiply matrices of 16 by 16 `f16` into `f32`.
 fn multiplies_halves(entry: &ash::Entry, instance: &ash::Instance, device: vk::PhysicalDevice) -> bool {
     use ash::khr::cooperative_matrix::{Instance, NAME};
-    // SAFETY: the device is the instance's.
-    let extensions = unsafe { instance.enumerate_device_extension_properties(device) }.unwrap_or_default();
-    if !extensions.iter().any(|extension| extension.extension_name_as_c_str() == Ok(NAME)) {
+    if !has_extension(instance, device, NAME) {
         return false;
     }
     let functions = Instance::new(entry, instance);

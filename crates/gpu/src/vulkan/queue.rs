@@ -3,32 +3,18 @@
 //! Buffers come from a pool, always the first that is free. So calls with the same shapes make the same batches of
 //! commands, and each batch is recorded only once.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, PoisonError};
+use std::time::Duration;
 
 use ash::vk;
 
+use super::recording::{Command, Recording};
 use super::{Buffer, Gpu, Pipeline, Place, failed};
 
 /// A buffer that so many calls have not needed is freed.
 const MOST_IDLE_CALLS: u64 = 8;
 const MOST_RECORDINGS: usize = 64;
-
-#[derive(PartialEq, Eq)]
-enum Command {
-    Copy {
-        from: vk::Buffer,
-        to: vk::Buffer,
-        bytes: usize,
-    },
-    Dispatch {
-        pipeline: vk::Pipeline,
-        layouts: (vk::PipelineLayout, vk::DescriptorSetLayout),
-        buffers: Vec<vk::Buffer>,
-        scalars: Vec<u8>,
-        grid: [u32; 2],
-    },
-}
 
 pub(crate) struct Queue {
     gpu: &'static Gpu,
@@ -42,11 +28,14 @@ pub(crate) struct Queue {
     /// The numbers of the pending batch and of the current call.
     batch: u64,
     call: u64,
+    /// If this is set, each dispatch that has run adds its kernel and its time.
+    pub timings: Option<Vec<(usize, Duration)>>,
 }
 
 impl Queue {
     pub fn new(gpu: &'static Gpu, is_staged: bool) -> Queue {
-        Queue { gpu, is_staged, pool: Vec::new(), pending: Vec::new(), recordings: Vec::new(), batch: 1, call: 0 }
+        let (pool, pending, recordings) = Default::default();
+        Queue { gpu, is_staged, pool, pending, recordings, batch: 1, call: 0, timings: None }
     }
 
     pub fn pending_commands(&self) -> usize {
@@ -97,6 +86,7 @@ impl Queue {
     /// Drops the commands that nobody waited for.
     pub fn end_call(&mut self) {
         self.pending.clear();
+        self.timings = None;
         (self.batch, self.call) = (self.batch + 1, self.call + 1);
         self.release(self.call.saturating_sub(MOST_IDLE_CALLS));
     }
@@ -143,11 +133,12 @@ impl Queue {
         buffer.handle
     }
 
-    /// The caller keeps the pipeline for as long as the queue.
+    /// The caller keeps the pipeline for as long as the queue. The kernel writes the last `outputs` buffers.
     pub fn dispatch<'b>(
         &mut self,
         pipeline: &Pipeline,
         buffers: impl Iterator<Item = &'b Arc<Buffer>>,
+        outputs: usize,
         scalars: Vec<u8>,
         workgroups: u32,
     ) {
@@ -155,9 +146,11 @@ impl Queue {
         let (layouts, buffers) =
             ((pipeline.layout, pipeline.set_layout), buffers.map(|buffer| self.name(buffer)).collect());
         self.pending.push(Command::Dispatch {
+            kernel: pipeline.entry.kernel,
             pipeline: pipeline.handle,
             layouts,
             buffers,
+            outputs,
             scalars,
             grid: [workgroups.div_ceil(rows), rows],
         });
@@ -169,127 +162,17 @@ impl Queue {
         }
         let commands = std::mem::take(&mut self.pending);
         self.batch += 1;
-        let recording = match self.recordings.iter().position(|known| known.commands == commands) {
+        let is_timed = self.timings.is_some();
+        let recording = match self.recordings.iter().position(|known| known.is_of(&commands, is_timed)) {
             Some(index) => self.recordings.remove(index),
-            None => Recording::new(self.gpu, commands).map_err(failed("record commands"))?,
+            None => Recording::new(self.gpu, commands, is_timed).map_err(failed("record commands"))?,
         };
         self.recordings.truncate(MOST_RECORDINGS - 1);
         self.recordings.insert(0, recording);
-        self.recordings[0].run().map_err(failed("run the kernels"))
-    }
-}
-
-struct Recording {
-    gpu: &'static Gpu,
-    commands: Vec<Command>,
-    pool: vk::CommandPool,
-    descriptors: vk::DescriptorPool,
-    buffer: vk::CommandBuffer,
-    fence: vk::Fence,
-}
-
-impl Recording {
-    fn new(gpu: &'static Gpu, commands: Vec<Command>) -> Result<Recording, vk::Result> {
-        let (device, (pool, descriptors, buffer, fence)) = (&gpu.device, Default::default());
-        let mut new = Recording { gpu, commands, pool, descriptors, buffer, fence };
-        let bound = new
-            .commands
-            .iter()
-            .map(|command| if let Command::Dispatch { buffers, .. } = command { buffers.len() as u32 } else { 1 });
-        let sizes = [vk::DescriptorPoolSize { ty: vk::DescriptorType::STORAGE_BUFFER, descriptor_count: bound.sum() }];
-        // SAFETY: the pools are this recording's own, and have room for all its commands. An early return frees what
-        // was made.
-        unsafe {
-            new.pool = device
-                .create_command_pool(&vk::CommandPoolCreateInfo::default().queue_family_index(gpu.family), None)?;
-            let info = vk::DescriptorPoolCreateInfo::default().max_sets(new.commands.len() as u32).pool_sizes(&sizes);
-            new.descriptors = device.create_descriptor_pool(&info, None)?;
-            new.fence = device.create_fence(&vk::FenceCreateInfo::default(), None)?;
-            new.buffer = device.allocate_command_buffers(
-                &vk::CommandBufferAllocateInfo::default().command_pool(new.pool).command_buffer_count(1),
-            )?[0];
-            device.begin_command_buffer(new.buffer, &vk::CommandBufferBeginInfo::default())?;
-            new.commands.iter().try_for_each(|command| new.record(command))?;
-            device.end_command_buffer(new.buffer)?;
-        }
-        Ok(new)
-    }
-
-    /// Each command is followed by a barrier, for the next one and for the host.
-    fn record(&self, command: &Command) -> Result<(), vk::Result> {
-        use vk::{AccessFlags as Access, PipelineStageFlags as Stage};
-        let (device, compute) = (&self.gpu.device, vk::PipelineBindPoint::COMPUTE);
-        // SAFETY: the command buffer is being recorded. The handles are alive, as the queue drops its recordings before
-        // any buffer, and the bindings and scalars are those of the pipeline's layout.
-        unsafe {
-            match command {
-                Command::Copy { from, to, bytes } => {
-                    device.cmd_copy_buffer(self.buffer, *from, *to, &[vk::BufferCopy::default().size(*bytes as u64)])
-                }
-                Command::Dispatch { pipeline, layouts: (layout, set_layout), buffers, scalars, grid } => {
-                    let set_layouts = [*set_layout];
-                    let sets = device.allocate_descriptor_sets(
-                        &vk::DescriptorSetAllocateInfo::default()
-                            .descriptor_pool(self.descriptors)
-                            .set_layouts(&set_layouts),
-                    )?;
-                    let ranges: Vec<_> = buffers
-                        .iter()
-                        .map(|&buffer| [vk::DescriptorBufferInfo { buffer, offset: 0, range: vk::WHOLE_SIZE }])
-                        .collect();
-                    let write = |(binding, range)| {
-                        let write = vk::WriteDescriptorSet::default().dst_set(sets[0]).dst_binding(binding);
-                        write.descriptor_type(vk::DescriptorType::STORAGE_BUFFER).buffer_info(range)
-                    };
-                    device.update_descriptor_sets(
-                        &(0..).zip(ranges.iter().map(|range| &range[..])).map(write).collect::<Vec<_>>(),
-                        &[],
-                    );
-                    device.cmd_bind_pipeline(self.buffer, compute, *pipeline);
-                    device.cmd_bind_descriptor_sets(self.buffer, compute, *layout, 0, &sets, &[]);
-                    if !scalars.is_empty() {
-                        device.cmd_push_constants(self.buffer, *layout, vk::ShaderStageFlags::COMPUTE, 0, scalars);
-                    }
-                    device.cmd_dispatch(self.buffer, grid[0], grid[1], 1);
-                }
-            }
-            let (stages, writes) =
-                (Stage::COMPUTE_SHADER | Stage::TRANSFER, Access::SHADER_WRITE | Access::TRANSFER_WRITE);
-            let reads = Access::SHADER_READ | Access::TRANSFER_READ | Access::HOST_READ;
-            let barrier = vk::MemoryBarrier::default().src_access_mask(writes).dst_access_mask(writes | reads);
-            device.cmd_pipeline_barrier(
-                self.buffer,
-                stages,
-                stages | Stage::HOST,
-                vk::DependencyFlags::empty(),
-                &[barrier],
-                &[],
-                &[],
-            );
+        self.recordings[0].run().map_err(failed("run the kernels"))?;
+        if let Some(timings) = &mut self.timings {
+            timings.extend(self.recordings[0].timings().map_err(failed("time the kernels"))?);
         }
         Ok(())
-    }
-
-    fn run(&self) -> Result<(), vk::Result> {
-        let (device, buffers) = (&self.gpu.device, [self.buffer]);
-        // SAFETY: the queue is locked while it is used, and the commands are not running, as each run is waited for.
-        unsafe {
-            device.reset_fences(&[self.fence])?;
-            let queue = self.gpu.queue.lock().unwrap_or_else(PoisonError::into_inner);
-            device.queue_submit(*queue, &[vk::SubmitInfo::default().command_buffers(&buffers)], self.fence)?;
-            drop(queue);
-            device.wait_for_fences(&[self.fence], true, u64::MAX)
-        }
-    }
-}
-
-impl Drop for Recording {
-    fn drop(&mut self) {
-        // SAFETY: its commands are not running. Null handles are allowed.
-        unsafe {
-            self.gpu.device.destroy_command_pool(self.pool, None);
-            self.gpu.device.destroy_descriptor_pool(self.descriptors, None);
-            self.gpu.device.destroy_fence(self.fence, None);
-        }
     }
 }

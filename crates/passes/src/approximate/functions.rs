@@ -39,7 +39,11 @@ fn with_exponent(l: &mut Lanes<'_, '_>, bits: Value) -> Value {
 }
 
 fn exp_near_zero(l: &mut Lanes<'_, '_>, r: Value) -> Value {
-    l.polynomial(r, &[&[1.0, 1.0][..], l.by_width(EXP_32, EXP_64)].concat())
+    l.polynomial(r, &exp_coefficients(l))
+}
+
+fn exp_coefficients(l: &Lanes<'_, '_>) -> Vec<f64> {
+    [&[1.0, 1.0][..], l.by_width(EXP_32, EXP_64)].concat()
 }
 
 /// Scales in two steps, which reaches the denormals and overflows where it should. The offset is twice the bias.
@@ -62,6 +66,20 @@ pub fn exp(l: &mut Lanes<'_, '_>, x: Value) -> Value {
     let x = l.at_most(x, l.by_width(89.0, 710.0));
     let reduced = reduce(l, x, 2 * l.bias());
     scale_widely(l, reduced)
+}
+
+/// The same bits as [`exp`] for an `x` that is not positive. One scale spans those results, denormals included, if it
+/// is larger by what the polynomial is smaller.
+pub fn exp_up_to_one(l: &mut Lanes<'_, '_>, x: Value) -> Value {
+    const HEADROOM: i32 = 64;
+    let x = l.at_least(x, l.by_width(-105.0, -747.0));
+    let reduced = reduce(l, x, l.bias() + i64::from(HEADROOM));
+    if l.instructions.has_scale {
+        return scale_widely(l, reduced);
+    }
+    let smaller: Vec<f64> = exp_coefficients(l).iter().map(|coefficient| coefficient / 2f64.powi(HEADROOM)).collect();
+    let (near, scale) = (l.polynomial(reduced.r, &smaller), with_exponent(l, reduced.n_bits));
+    l.mul(near, scale)
 }
 
 pub fn exp2(l: &mut Lanes<'_, '_>, x: Value) -> Value {

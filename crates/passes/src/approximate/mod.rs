@@ -7,8 +7,8 @@ mod coefficients;
 mod functions;
 mod lanes;
 
-use tilery_dialects::math;
 use tilery_dialects::scalar::{FloatFunction, Function};
+use tilery_dialects::{math, rt};
 use tilery_ir::{Builder, Ir, Op, Position, Type, Value};
 
 use crate::{Pass, PassOption};
@@ -102,6 +102,7 @@ fn approximate(l: &mut Lanes<'_, '_>, op: Op, function: FloatFunction) -> Option
     use FloatFunction::*;
     let (x, is_single) = (l.b.operands(op)[0], l.is_single());
     Some(match function {
+        Exp if l.b.attr(op, rt::NEVER_POSITIVE).is_some() => functions::exp_up_to_one(l, x),
         Exp => functions::exp(l, x),
         Exp2 => functions::exp2(l, x),
         ExpM1 => functions::exp_minus_one(l, x),

@@ -9,7 +9,7 @@
 //! | `fuse` | Merges nests |
 //! | `hoist` | Makes tables of what follows from a few positions |
 //! | `split` | Parts long reductions |
-//! | `algebra`, `masked_rows` | Cheapen bodies |
+//! | `algebra`, `maxima` | Cheapen bodies |
 //! | `layout` | Orders each tensor's axes |
 //! | `group`, `work` | Gather nests that work on the same rows, and cut those down to one task |
 //! | `pack` | Reorders constants |
@@ -24,7 +24,7 @@ mod group;
 mod halo;
 mod hoist;
 mod layout;
-mod masked_rows;
+mod maxima;
 mod pack;
 mod phases;
 mod read;
@@ -41,7 +41,7 @@ use tilery_dialects::shaped::SizeVar;
 use tilery_ir::{Block, Elements, Ir, Op, Type, Value};
 
 use crate::nest::{Index, Nest, TensorId, likely};
-use crate::{Options, Schedule};
+use crate::{Device, Machine, Options, Schedule};
 
 #[derive(Default)]
 pub struct Graph {
@@ -114,44 +114,51 @@ fn schedule_graph(ir: &mut Ir, mut graph: Graph, options: &Options, schedule: &m
     for step in &mut graph.steps {
         step.nest.nodes.iter_mut().for_each(|node| node.origin.0 = Some(ir.loc(step.anchor)));
     }
-    if schedule.device.is_some() {
-        return schedule_for_device(ir, graph, options, schedule);
-    }
     let lineage = ir.remarks.is_some().then(|| sources::Lineage::of(ir, &graph));
     graph.pin_gathered();
-    bytes::contract_bytes(&mut graph, &options.machine);
-    widen::widen_operands(&mut graph, &options.machine);
-    fuse::fuse(&mut graph);
-    if phases::split_phases(&mut graph) {
-        fuse::fuse(&mut graph);
-    }
-    tables::cut_off_ends(&mut graph);
-    hoist::hoist_positions(&mut graph);
-    winograd::transform_convolutions(&mut graph, &options.machine);
-    split::split_long_reductions(&mut graph, &options.machine);
-    for step in &mut graph.steps {
-        step.nest = algebra::simplify(&step.nest, &options.machine);
-    }
-    masked_rows::test_maxima_instead(&mut graph);
-    layout::lay_out(&mut graph, options);
-    let work = work::Work::of_groups(&graph, &group::group(&graph, options));
-    let work = pack::pack_constants(&mut graph, work, options);
+    let work = match &schedule.device {
+        Some(device) => work_for_device(&mut graph, &options.machine, device),
+        None => work_for_processor(&mut graph, options),
+    };
     let sources = lineage.map_or(Vec::new(), |lineage| lineage.sources(ir, &work));
     write::write(ir, &graph, work, sources, options, schedule);
 }
 
+fn work_for_processor(graph: &mut Graph, options: &Options) -> Vec<work::Work> {
+    bytes::contract_bytes(graph, &options.machine);
+    widen::widen_operands(graph, &options.machine);
+    fuse::fuse(graph);
+    if phases::split_phases(graph) {
+        fuse::fuse(graph);
+    }
+    tables::cut_off_ends(graph);
+    hoist::hoist_positions(graph);
+    winograd::transform_convolutions(graph, &options.machine);
+    split::split_long_reductions(graph, &options.machine, None);
+    for step in &mut graph.steps {
+        step.nest = algebra::simplify(&step.nest, &options.machine);
+    }
+    maxima::simplify(graph, &options.machine);
+    layout::lay_out(graph, options);
+    let work = work::Work::of_groups(graph, &group::group(graph, options));
+    pack::pack_constants(graph, work, options)
+}
+
 /// A GPU gets the fused nests as they are, with one kernel for each tensor.
-fn schedule_for_device(ir: &mut Ir, mut graph: Graph, options: &Options, schedule: &mut Schedule) {
-    graph.pin_gathered();
-    fuse::fuse(&mut graph);
-    split::split_long_reductions(&mut graph, &options.machine);
+fn work_for_device(graph: &mut Graph, machine: &Machine, device: &Device) -> Vec<work::Work> {
+    fuse::fuse(graph);
+    for step in &mut graph.steps {
+        step.nest = algebra::simplify(&step.nest, machine);
+    }
+    maxima::simplify(graph, machine);
+    split::split_long_reductions(graph, machine, Some(device));
     let work = graph.steps.chunk_by(|a, b| a.nest.store.tensor == b.nest.store.tensor).map(|steps| {
-        let mut nests = steps.iter().map(|step| graph.flattened(&algebra::simplify(&step.nest, &options.machine)));
+        let mut nests = steps.iter().map(|step| graph.flattened(&step.nest));
         let mut work = work::Work::of_nest(nests.next().expect("a chunk has a step"), steps[steps.len() - 1].anchor);
         work.nests.extend(nests);
         work
     });
-    write::write(ir, &graph, work.collect(), Vec::new(), options, schedule);
+    work.collect()
 }
 
 impl Graph {

@@ -1,22 +1,27 @@
-//! Cuts a long reduction with few results into parts, so that threads can share it, and each reads one stretch.
+//! Cuts a long reduction with few results into parts, so that threads or workgroups can share it, and each reads one
+//! stretch.
 //!
-//! The number of parts depends on the sizes alone, so the result is the same for any number of threads.
+//! On a processor the number of parts depends on the sizes alone, so the result is the same for any number of threads.
 
 use tilery_dialects::scalar;
 use tilery_ir::Attrs;
 
 use super::{Graph, Source, Step};
-use crate::Machine;
 use crate::kernel::step_length;
 use crate::nest::{Access, Facts, Index, Loop, Nest, Node, NodeKind, position};
+use crate::{Device, Machine, workgroups};
 
 /// A reduction with this many results has enough work for each thread as it is.
 const ENOUGH_RESULTS: f64 = 32.0;
 const MOST_PARTS: i64 = 64;
 
-pub fn split_long_reductions(graph: &mut Graph, machine: &Machine) {
+pub fn split_long_reductions(graph: &mut Graph, machine: &Machine, device: Option<&Device>) {
     for mut step in std::mem::take(&mut graph.steps) {
-        if let Some((partial, rest)) = split(graph, &step.nest, machine) {
+        let cut = match device.filter(|device| device.is_hardware) {
+            Some(device) => cut_for_workgroups(graph, &step.nest, device),
+            None => cut_for_tasks(graph, &step.nest, machine),
+        };
+        if let Some((partial, rest)) = cut.and_then(|(d, parts)| split(graph, &step.nest, d, parts)) {
             graph.steps.push(Step { nest: partial, anchor: step.anchor });
             step.nest = rest;
         }
@@ -34,9 +39,17 @@ fn sums_columns(graph: &Graph, nest: &Nest, d: usize) -> bool {
     })
 }
 
-/// The nest that reduces each part, and the one that combines the parts and finishes.
-fn split(graph: &mut Graph, nest: &Nest, machine: &Machine) -> Option<(Nest, Nest)> {
-    let (&[accumulator], d) = (&nest.accumulators[..], nest.reduction_loops().next()?) else { return None };
+/// The loop to cut, and into how many parts.
+fn cut_for_workgroups(graph: &Graph, nest: &Nest, device: &Device) -> Option<(usize, i64)> {
+    // The steps that write one tensor must stay together, and the interior of a padded one is the first.
+    matches!(graph.tensors[nest.store.tensor].source, Source::Computed | Source::Padded).then_some(())?;
+    let (extent, d) = nest.reduction_loops().rev().filter_map(|d| Some((nest.static_extent(d)?, d))).max()?;
+    let divisors = (1..=extent.min(4 * MOST_PARTS)).filter(|parts| extent % parts == 0);
+    Some((d, workgroups::best_parts(&graph.flattened(nest), divisors, device).filter(|&parts| parts > 1)?))
+}
+
+fn cut_for_tasks(graph: &Graph, nest: &Nest, machine: &Machine) -> Option<(usize, i64)> {
+    let d = nest.reduction_loops().next()?;
     let (extent, work) = (nest.static_extent(d)?, nest.volume(0..nest.loops.len()) / machine.lanes as f64);
     let most = match nest.volume(nest.parallel_loops()) {
         _ if !matches!(graph.tensors[nest.store.tensor].source, Source::Computed) => return None,
@@ -47,7 +60,12 @@ fn split(graph: &mut Graph, nest: &Nest, machine: &Machine) -> Option<(Nest, Nes
         _ => return None,
     };
     let most = most.min((work / (3 * machine.smallest_task) as f64) as i64);
-    let parts = (2..=most).rev().find(|parts| extent % parts == 0)?;
+    Some((d, (2..=most).rev().find(|parts| extent % parts == 0)?))
+}
+
+/// The nest that reduces each part, and the one that combines the parts and finishes.
+fn split(graph: &mut Graph, nest: &Nest, d: usize, parts: i64) -> Option<(Nest, Nest)> {
+    let (&[accumulator], extent) = (&nest.accumulators[..], nest.static_extent(d)?) else { return None };
     let (combiner, ty) = (Facts::of(nest).combiners?[0], nest.nodes[accumulator.next].ty);
     let (neutral, part) = (scalar::neutral(combiner, ty)?, nest.loops.len());
 

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::plan::{KernelPlan, Plan};
-use crate::nest::Index;
+use crate::nest::{Index, Nest};
 
 fn number(index: &Index) -> String {
     index.as_constant().map_or("?".into(), |constant| constant.to_string())
@@ -17,20 +17,24 @@ impl fmt::Display for KernelPlan {
     }
 }
 
-/// Each loop's trips and, after a slash, those of a tile. The vector loop has a `v`.
-impl fmt::Display for Plan {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Nest {
+    /// Each loop's trips and, after a slash, those of a tile. The vector loop has a `v`.
+    pub fn outline(&self, tiles: &[i64], vector: Option<usize>) -> String {
         let list = |loops: &mut dyn Iterator<Item = usize>| {
             let one = |d: usize| {
-                let tile = if self.tiles[d] > 1 { format!("/{}", self.tiles[d]) } else { String::new() };
-                format!("{}{tile}{}", number(&self.nest.loops[d].extent), if self.vector == Some(d) { "v" } else { "" })
+                let tile = if tiles[d] > 1 { format!("/{}", tiles[d]) } else { String::new() };
+                format!("{}{tile}{}", number(&self.loops[d].extent), if vector == Some(d) { "v" } else { "" })
             };
             loops.map(one).collect::<Vec<_>>().join(" x ")
         };
-        write!(f, "[{}]", list(&mut self.nest.parallel_loops()))?;
-        if self.nest.is_reduction() {
-            write!(f, " over [{}]", list(&mut self.nest.reduction_loops()))?;
-        }
+        let (results, steps) = (list(&mut self.parallel_loops()), list(&mut self.reduction_loops()));
+        if self.is_reduction() { format!("[{results}] over [{steps}]") } else { format!("[{results}]") }
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.nest.outline(&self.tiles, self.vector))?;
         if let Some(block) = self.reduction_block {
             write!(f, " in blocks of {block}")?;
         }

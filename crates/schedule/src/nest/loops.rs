@@ -63,6 +63,14 @@ impl Nest {
         })
     }
 
+    pub fn with_one_reduction_loop(&self) -> Nest {
+        let mut nest = self.clone();
+        while let [outer, inner, ..] = nest.reduction_loops().collect::<Vec<_>>()[..] {
+            nest = nest.merged(outer, inner);
+        }
+        nest
+    }
+
     /// Makes one loop of two. The `outer` one's place is given up.
     pub fn merged(&self, outer: usize, inner: usize) -> Nest {
         let size = &self.loops[inner].extent;

@@ -1,14 +1,20 @@
 //! The same fused nests, scheduled for a GPU.
 //!
-//! `plan` gives each thread a tile of results, and decides what the threads of a workgroup share. `generate` writes
-//! that as a `gpu.func`, with `evaluate` for the nodes and `teams` for the ways through a reduction.
+//! `plan` decides what the threads of a workgroup share: a block of a `product`, parts of a reduction, or nothing but
+//! a `thread_tile` each. `generate` writes that as a `gpu.func`, with `evaluate` for the nodes, and `teams` and `stages`
+//! for the ways through a reduction.
 
 mod evaluate;
 mod generate;
 mod plan;
+mod product;
+mod stages;
 mod teams;
+mod thread_tile;
 
 use tilery_ir::{Builder, Formula, Ir, Op, Type};
+
+pub(crate) use plan::best_parts;
 
 use crate::Schedule;
 use crate::nest::{Index, Var};
@@ -20,6 +26,10 @@ pub struct Device {
     pub workgroup: i64,
     /// How many threads keep it busy.
     pub enough_threads: i64,
+    /// How many workgroups it runs side by side at full speed.
+    pub multiprocessors: i64,
+    /// What one more launch costs.
+    pub launch_cycles: i64,
     /// Whether shared memory is quicker than the rest, and neighbouring threads read neighbouring elements at once.
     /// Neither holds where a processor stands in for the GPU.
     pub is_hardware: bool,
@@ -45,6 +55,12 @@ pub struct Dispatch {
 /// How many words a scalar is passed in.
 pub fn scalar_words(ty: Type) -> usize {
     if ty.bits() > Some(32) { 2 } else { 1 }
+}
+
+/// A line about each nest of a kernel that does more than fill.
+pub(crate) fn describe(kernel: &crate::kernel::Kernel, device: &Device) -> String {
+    let nests = kernel.nests.iter().filter(|nest| nest.loads().next().is_some());
+    nests.map(|nest| plan::Plan::of(nest, device).to_string()).collect::<Vec<_>>().join("\n")
 }
 
 impl Schedule {

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use tilery::explain::{Explanation, KernelProfile, Profile};
-use tilery::{Array, Error, Function, Limits};
+use tilery::{Array, Error, Function, KernelTime, Limits};
 
 use super::{Invocation, Progress, finish_printing};
 
@@ -12,6 +12,8 @@ use super::{Invocation, Progress, finish_printing};
 const WARM_UP: Duration = Duration::from_millis(30);
 const MEASURE: Duration = Duration::from_millis(200);
 const FEWEST_RUNS: usize = 5;
+/// On a GPU, whose own clock varies little.
+const MOST_PROFILED: usize = 100;
 
 pub fn bench(invocation: &Invocation, as_json: bool, shows_kernels: bool) -> Result<(), Error> {
     let inputs = invocation.read_inputs()?;
@@ -36,6 +38,17 @@ pub fn bench(invocation: &Invocation, as_json: bool, shows_kernels: bool) -> Res
         let profile = profile(invocation, &function, &inputs, &times)?.1;
         report["kernels"] = profile.kernels.iter().map(KernelProfile::to_json).collect();
         text += &format!("\n\n{profile}");
+    } else if shows_kernels && let kernels @ [_, ..] = &function.profile(&inputs, runs.min(MOST_PROFILED))?[..] {
+        let plan = |kernel: &KernelTime| kernel.plan.lines().map(String::from).collect::<Vec<_>>();
+        let to_json = |kernel: &KernelTime| {
+            let (ms, plan) = (milliseconds(kernel.time), plan(kernel));
+            serde_json::json!({ "ms": ms, "launches": kernel.launches, "line": kernel.line, "plan": plan })
+        };
+        report["kernels"] = kernels.iter().map(to_json).collect();
+        text += "\n\n       ms  runs  line   loops with their tiles";
+        for kernel @ KernelTime { time, launches, line, .. } in kernels {
+            text += &format!("\n{:9.4} {launches:5}  {line:<6} {}", milliseconds(*time), plan(kernel).join("; "));
+        }
     }
     finish_printing(writeln!(io::stdout(), "{}", if as_json { report.to_string() } else { text }))
 }
