@@ -4,6 +4,8 @@
 //! into all of them or into none: an elementwise step is recomputed where it is read, and a reduction
 //! takes its one reader as its epilogue.
 
+use std::collections::BTreeSet;
+
 use tilery_dialects::{arith, math};
 
 use super::{Graph, Source, Step};
@@ -20,7 +22,7 @@ pub fn fuse(graph: &mut Graph) {
     }
     let steps = std::mem::take(&mut graph.steps);
     let mut fuser =
-        Fuser { users: vec![Vec::new(); graph.tensors.len()], graph, kept: Vec::new(), is_constant, is_reduced };
+        Fuser { users: vec![BTreeSet::new(); graph.tensors.len()], graph, kept: Vec::new(), is_constant, is_reduced };
     steps.into_iter().rev().for_each(|step| fuser.visit(step));
     fuser.graph.steps = fuser.kept.into_iter().rev().collect();
 }
@@ -30,7 +32,7 @@ struct Fuser<'g> {
     /// Last first.
     kept: Vec<Step>,
     /// For each tensor, the kept steps that read it.
-    users: Vec<Vec<usize>>,
+    users: Vec<BTreeSet<usize>>,
     is_constant: Vec<bool>,
     /// Whether a tensor is a reduction's result, or a view of one.
     is_reduced: Vec<bool>,
@@ -60,16 +62,14 @@ impl Fuser<'_> {
 
     fn note_reads(&mut self, user: usize, nest: &Nest) {
         for (_, access) in nest.loads() {
-            if !self.users[access.tensor].contains(&user) {
-                self.users[access.tensor].push(user);
-            }
+            self.users[access.tensor].insert(user);
         }
     }
 
     /// If the first reader of a tensor pads it, the others read the padded one, and leave that reader
     /// free to compute the tensor in place.
     fn read_from_padded(&mut self, id: TensorId) {
-        let Some(&first) = self.users[id].iter().max().filter(|_| self.users[id].len() > 1) else { return };
+        let Some(&first) = self.users[id].last().filter(|_| self.users[id].len() > 1) else { return };
         let (copy, shape) = (self.kept[first].nest.clone(), &self.graph.tensors[id].shape);
         let Some(read) = copy.nodes[0].access().filter(|_| copy.is_movement()) else { return };
         let volume = copy.loops.iter().fold(Index::constant(1), |volume, looped| volume * &looped.extent);
@@ -77,7 +77,7 @@ impl Fuser<'_> {
         if !is_whole || !matches!(self.graph.tensors[copy.store.tensor].source, Source::Padded) {
             return;
         }
-        for user in std::mem::replace(&mut self.users[id], vec![first]).into_iter().filter(|&user| user != first) {
+        for user in std::mem::replace(&mut self.users[id], [first].into()).into_iter().filter(|&user| user != first) {
             for access in self.kept[user].nest.accesses_mut().filter(|access| access.tensor == id) {
                 let positions = copy.locate(read, shape, &access.indices).expect("the copy reads the whole tensor");
                 *access = Access {
@@ -85,9 +85,7 @@ impl Fuser<'_> {
                     indices: copy.store.indices.iter().map(|index| at(index, &positions)).collect(),
                 };
             }
-            if !self.users[copy.store.tensor].contains(&user) {
-                self.users[copy.store.tensor].push(user);
-            }
+            self.users[copy.store.tensor].insert(user);
         }
     }
 
