@@ -241,6 +241,25 @@ fn zeros_keep_their_signs() {
 }
 
 #[test]
+fn roundings_are_exact_and_keep_the_sign_of_zero() {
+    let sizes =
+        [0.0, 0.25, 0.5, 0.75, 1.5, 2.5, 3.5, 8_388_607.5, 4_503_599_627_370_495.5, 1e30, f64::INFINITY, f64::NAN];
+    let doubles: Vec<f64> = sizes.into_iter().flat_map(|size| [size, -size]).collect();
+    let singles: Vec<f32> = doubles.iter().map(|&x| x as f32).collect();
+    let inputs = [Array::from_slice(&[24], &singles).unwrap(), Array::from_slice(&[24], &doubles).unwrap()];
+    for op in ["ceil", "floor", "round", "roundeven", "trunc"] {
+        let text = format!(
+            "func.func @main(%x: tensor<24xf32>, %y: tensor<24xf64>) -> (tensor<24xf32>, tensor<24xf64>) {{
+               %0 = math.{op} %x : tensor<24xf32>
+               %1 = math.{op} %y : tensor<24xf64>
+               return %0, %1 : tensor<24xf32>, tensor<24xf64>
+             }}"
+        );
+        check(&text, &[&inputs], 0);
+    }
+}
+
+#[test]
 fn functions_are_accurate_and_keep_their_special_cases() {
     let values =
         [0.0, -0.0, 1.0, -1.0, 0.3, -0.5, 2.0, -2.0, 3.0, -3.0, 7.25, f32::INFINITY, f32::NEG_INFINITY, f32::NAN];

@@ -75,6 +75,14 @@ fn in_terms_of_others(b: &mut Builder<'_>, op: Op) -> Option<Value> {
             let (one, root) = (arith::float_constant(b, 1.0, ty), arith::unary(b, &math::Sqrt, operands[0]));
             arith::binary(b, &arith::DivF, one, root)
         }
+        // Vulkan lets these lose the sign of a zero result, and Mesa does. It is always the operand's.
+        "math.ceil" | "math.floor" | "math.round" | "math.roundeven" | "math.trunc" => {
+            let rounded = match ty == Type::F64 && b.is(op, &math::RoundEven) {
+                true => nearest_even(b, operands[0]),
+                false => arith::unary(b, b.def(op), operands[0]),
+            };
+            arith::binary(b, &math::CopySign, rounded, operands[0])
+        }
         "math.powf" if small_exponent(b, operands[1]).is_none() => {
             let [x, y] = [0, 1].map(|side| arith::convert(b, operands[side], Type::F64, false));
             let size = arith::unary(b, &math::AbsF, x);
@@ -94,4 +102,17 @@ fn in_terms_of_others(b: &mut Builder<'_>, op: Op) -> Option<Value> {
         }
         _ => return None,
     })
+}
+
+/// Mesa's own for `f64` takes -1.5 to -1.
+fn nearest_even(b: &mut Builder<'_>, x: Value) -> Value {
+    let [half, one] = [0.5, 1.0].map(|value| arith::float_constant(b, value, Type::F64));
+    let size = arith::unary(b, &math::AbsF, x);
+    let below = arith::unary(b, &math::Floor, size);
+    let (excess, halved) = (arith::binary(b, &arith::SubF, size, below), arith::binary(b, &arith::MulF, below, half));
+    let whole_half = arith::unary(b, &math::Floor, halved);
+    let is_even = arith::cmpf(b, FloatPredicate::Oeq, halved, whole_half);
+    let [if_even, if_odd] = [FloatPredicate::Ogt, FloatPredicate::Oge].map(|test| arith::cmpf(b, test, excess, half));
+    let (goes_up, above) = (arith::select(b, is_even, if_even, if_odd), arith::binary(b, &arith::AddF, below, one));
+    arith::select(b, goes_up, above, below)
 }
