@@ -84,7 +84,8 @@ def test_kernels_are_listed_slowest_first_and_plotted(show, network):
 def test_stages_are_linked_through_the_source(show, network):
     page = show(network)
     choose(page, "pooling")
-    for label, source, low in [("pooling", "linalg.pooling", "max"), ("subf", "linalg.generic", "subf")]:
+    # On AVX2, a maximum is the minimum of negated values.
+    for label, source, low in [("pooling", "linalg.pooling", "maximumf|minimumf"), ("subf", "linalg.generic", "subf")]:
         page.locator("#details .chip", has_text=label).first.click()
         expect(pane(page, "Source").locator(".current")).to_contain_text(source)
         expect(pane(page, "Low form").locator(".chosen", has_text=re.compile(low)).first).to_be_attached()
