@@ -1,6 +1,6 @@
 //! From the low form to machine code, or to LLVM IR.
 //!
-//! `translate` walks a function and drives an [`Emitter`](emitter::Emitter), of which there are three:
+//! `translate` walks a function and drives an `Emitter`, of which there are three:
 //! `x86` for vector code on processors with AVX2 or AVX-512, `cranelift` for all other machine code, and `llvm`.
 //! A [`Linker`] collects the compiled modules, on any number of threads. It makes an [`Executable`] to run here, or
 //! a [`Standalone`] program to write to a file.

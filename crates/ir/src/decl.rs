@@ -231,7 +231,7 @@ pub enum Constraint {
 
 #[allow(non_upper_case_globals)]
 pub mod constraints {
-    //! The names that a declaration can use for a [`Constraint`](super::Constraint).
+    //! The names that a declaration can use for a [`Constraint`].
     pub use super::Constraint::*;
     use super::{Constraint, Type};
 

@@ -112,7 +112,7 @@ pub fn slice(b: &mut Builder<'_>, source: Value, slices: &[Slice]) -> Value {
     slice_with_shape(b, source, slices, &shape)
 }
 
-/// Like [`slice`], for a result of type `ty`; a memref gets a cast if its layout comes out otherwise.
+/// Like [`slice()`], for a result of type `ty`; a memref gets a cast if its layout comes out otherwise.
 pub fn slice_as(b: &mut Builder<'_>, source: Value, slices: &[Slice], ty: Type) -> Value {
     let sliced = slice_with_shape(b, source, slices, ty.shape());
     let found = b.type_of(sliced);
@@ -122,7 +122,7 @@ pub fn slice_as(b: &mut Builder<'_>, source: Value, slices: &[Slice], ty: Type) 
     cast(b, sliced, ty)
 }
 
-/// Like [`slice`], for a result with this shape.
+/// Like [`slice()`], for a result with this shape.
 pub fn slice_with_shape(b: &mut Builder<'_>, source: Value, slices: &[Slice], shape: &[i64]) -> Value {
     let larger = b.type_of(source);
     let def = if larger.is_tensor() { &tensor::ExtractSlice } else { &memref::SubView };
