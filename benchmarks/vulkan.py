@@ -49,21 +49,16 @@ def output_of(*command: str | Path) -> str:
     return done.stdout
 
 
-def bench_checked(tilery: str, folder: Path, scratch: Path, *flags: str) -> Any:
-    """The report of `tilery bench`, if the results are right."""
+def time_tilery(tilery: str, folder: Path, scratch: Path) -> float:
+    model, module = folder / "model.mlir", scratch / "kernels.spv"
+    output_of(tilery, "compile", model, "--emit", "spirv", "-o", module)
+    output_of("spirv-val", "--target-env", "vulkan1.2", module)
     outputs = [scratch / path.name for path in numbered(folder, "expected")]
     arguments = [f"--input={path}" for path in numbered(folder, "input")] + [f"--output={path}" for path in outputs]
-    report = output_of(tilery, "bench", folder / "model.mlir", "--backend", "vulkan", "--json", *arguments, *flags)
+    report = json.loads(output_of(tilery, "bench", model, "--backend", "vulkan", "--json", *arguments))
     if not is_right([np.load(path) for path in outputs], folder):
         raise RuntimeError("the result is wrong")
-    return json.loads(report)
-
-
-def time_tilery(tilery: str, folder: Path, scratch: Path) -> float:
-    module = scratch / "kernels.spv"
-    output_of(tilery, "compile", folder / "model.mlir", "--emit", "spirv", "-o", module)
-    output_of("spirv-val", "--target-env", "vulkan1.2", module)
-    return float(bench_checked(tilery, folder, scratch)["run_ms"]["median"])
+    return float(report["run_ms"]["median"])
 
 
 def time_iree(folder: Path, scratch: Path) -> float | None:
